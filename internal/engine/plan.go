@@ -1,0 +1,59 @@
+package engine
+
+// Plan says where every pending pod goes.
+type Plan struct {
+	Launches []Launch
+	// Placements are pods that fit on nodes of the snapshot.
+	Placements []Placement
+	Unplaced   []Unplaced
+}
+
+// Share is some of the pods of Snapshot.Pending[Group].
+type Share struct {
+	Group int
+	Count int
+}
+
+// Placement puts pods on a node of the snapshot.
+type Placement struct {
+	Node *Node
+	Pods []Share
+}
+
+// Launch is one new node. Launches may share their slices and maps.
+type Launch struct {
+	Pool *Pool
+	// Shape and Offering are the cheapest way to launch it.
+	Shape    *Shape
+	Offering *Offering
+	// Options are the types that would do, Shape first and then by price.
+	// The plan stays valid, within limits too, with any offering of any option
+	// that passes Requirements and the pool's own.
+	Options []*Shape
+	// Requirements narrow the offerings: zone, capacity type and the like.
+	Requirements Requirements
+	// Labels are the values picked for the pool's OpenLabels.
+	Labels map[string]string
+	Pods   []Share
+	// Requests is the sum of Pods and of the daemons that run on every option.
+	Requests Resources
+	// RelaxedMinValues holds, for each key whose minValues could not be met,
+	// the number of values that Options offer.
+	RelaxedMinValues map[string]int
+}
+
+// Unplaced is pods that no node, old or new, can take.
+type Unplaced struct {
+	Share
+	// Rejections has one entry per pool.
+	Rejections []Rejection
+}
+
+// Price is the USD per hour of the instances that the plan launches.
+func (p *Plan) Price() float64 {
+	var total float64
+	for i := range p.Launches {
+		total += p.Launches[i].Offering.Price
+	}
+	return total
+}

@@ -1,0 +1,62 @@
+package engine
+
+// Snapshot is the state of a cluster at one instant.
+type Snapshot struct {
+	// Pools are the pools that may launch for pending pods.
+	Pools []*Pool
+	// Nodes are the nodes that exist or are on their way.
+	Nodes []*Node
+	// Daemons has one pod per DaemonSet.
+	Daemons []*Pod
+	// Pending are the pods to place. A plan refers to them by index.
+	Pending []Group
+
+	// IgnorePreferences leaves out preferred terms and preferred spreads.
+	IgnorePreferences bool
+	// RelaxMinValues launches with fewer values than a pool asks for rather
+	// than not at all.
+	RelaxMinValues bool
+}
+
+// Pool is a kind of node that may be launched.
+type Pool struct {
+	Name string
+	// A pod goes to the heaviest pool that can take it, and among equals to the cheapest.
+	Weight int
+	// Catalog holds the machines of the pool's node class. Pools may share one.
+	Catalog *Catalog
+	// Requirements narrow the catalog. They are tested against the labels of
+	// a shape and its offering, and against Labels.
+	Requirements Requirements
+	// Labels are on every node of the pool. They include the pool's name.
+	Labels map[string]string
+	// OpenLabels are requirements on keys that no shape or offering defines:
+	// each launch picks one permitted value per key. Under In, earlier values
+	// are preferred. Under DoesNotExist the label is left off.
+	OpenLabels Requirements
+	// Taints are the lasting taints. Startup taints are left out.
+	Taints []Taint
+	// Headroom is the pool's limits less the capacity in use, and may be
+	// negative. An absent resource is unlimited. Nodes counts nodes.
+	Headroom Resources
+}
+
+// Node is a node that exists or is on its way.
+type Node struct {
+	Name   string
+	Labels map[string]string
+	// Taints leaves out the startup and ephemeral taints of a node that is not
+	// initialized yet.
+	Taints []Taint
+	// Free is allocatable less the requests of Pods and of daemons yet to arrive.
+	Free Resources
+	// FreeAttachments is how many more volumes each CSI driver can attach. An
+	// absent driver has no limit.
+	FreeAttachments map[string]int64
+	// Pods are the pods that are bound or promised to the node, daemons included.
+	Pods []Group
+	// Starting marks a node that is not initialized. It is tried after the others.
+	Starting bool
+	// Closed marks a node that takes no more pods. Its own still count for topology.
+	Closed bool
+}

@@ -1,0 +1,43 @@
+package engine
+
+import "slices"
+
+// Effect is what a taint does to pods that do not tolerate it.
+type Effect string
+
+// The taint effects of Kubernetes.
+const (
+	NoSchedule       Effect = "NoSchedule"
+	PreferNoSchedule Effect = "PreferNoSchedule"
+	NoExecute        Effect = "NoExecute"
+)
+
+// Taint keeps pods off a node.
+type Taint struct {
+	Key, Value string
+	Effect     Effect
+}
+
+func (t Taint) String() string {
+	if t.Value == "" {
+		return t.Key + ":" + string(t.Effect)
+	}
+	return t.Key + "=" + t.Value + ":" + string(t.Effect)
+}
+
+// Toleration lets a pod past matching taints. An empty Key or Effect matches all.
+type Toleration struct {
+	Key, Value string
+	// AnyValue is the operator Exists.
+	AnyValue bool
+	Effect   Effect
+}
+
+// Tolerates reports whether one of the pod's tolerations matches the taint.
+func (p *Pod) Tolerates(taint Taint) bool {
+	return slices.ContainsFunc(p.Tolerations, func(t Toleration) bool {
+		return (t.Effect == "" || t.Effect == taint.Effect) &&
+			(t.Key == "" || t.Key == taint.Key) &&
+			(t.AnyValue || t.Value == taint.Value)
+	})
+}
