@@ -1,0 +1,173 @@
+// Package data reads and writes catalog files, which hold what EC2 says about
+// the instance types of one region, and embeds the one for us-east-1.
+//
+// The embedded records and zones come from moto and the prices from Apache
+// Libcloud; see NOTICE at the root of the repository.
+package data
+
+import (
+	"bytes"
+	"compress/gzip"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+)
+
+// Catalog is the content of a catalog file.
+type Catalog struct {
+	Region string `json:"region"`
+	// ZoneIDs maps a zone's name to its id. The mapping differs between accounts.
+	ZoneIDs       map[string]string `json:"zoneIDs,omitempty"`
+	InstanceTypes []InstanceType    `json:"instanceTypes"`
+}
+
+// InstanceType is one instance type, where it is offered and what it costs.
+type InstanceType struct {
+	// Info is the type's DescribeInstanceTypes record.
+	Info ec2types.InstanceTypeInfo `json:"info"`
+	// OnDemandPrice is the hourly Linux price, or 0 if it is unknown.
+	OnDemandPrice float64 `json:"onDemandPrice"`
+	// SpotPrices are the hourly prices that were seen, by zone. The built-in
+	// catalog has none.
+	SpotPrices map[string]float64 `json:"spotPrices,omitempty"`
+	Zones      []string           `json:"zones"`
+}
+
+// Name is the type's name, such as m6a.large.
+func (t *InstanceType) Name() string { return string(t.Info.InstanceType) }
+
+// Zones returns the sorted names of the zones that offer any type.
+func (c *Catalog) Zones() []string {
+	var zones []string
+	for i := range c.InstanceTypes {
+		for _, zone := range c.InstanceTypes[i].Zones {
+			if !slices.Contains(zones, zone) {
+				zones = append(zones, zone)
+			}
+		}
+	}
+	slices.Sort(zones)
+	return zones
+}
+
+//go:embed us-east-1.json.gz
+var builtinFile []byte
+
+var builtin = sync.OnceValue(func() *Catalog {
+	catalog, err := Read(bytes.NewReader(builtinFile))
+	if err != nil {
+		panic("the built-in catalog is corrupt: " + err.Error())
+	}
+	// The zone names of the account that the offerings were recorded in.
+	catalog.ZoneIDs = map[string]string{
+		"us-east-1a": "use1-az6",
+		"us-east-1b": "use1-az1",
+		"us-east-1c": "use1-az2",
+		"us-east-1d": "use1-az4",
+		"us-east-1e": "use1-az3",
+		"us-east-1f": "use1-az5",
+	}
+	return catalog
+})
+
+// Builtin returns the embedded catalog of us-east-1. All callers share one
+// value, which must not be changed.
+func Builtin() *Catalog { return builtin() }
+
+// Load reads the catalog file at path. The empty path means the built-in catalog.
+func Load(path string) (*Catalog, error) {
+	if path == "" {
+		return Builtin(), nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the catalog: %w", err)
+	}
+	catalog, err := Read(bytes.NewReader(content))
+	if err != nil {
+		return nil, fmt.Errorf("catalog %s: %w", path, err)
+	}
+	return catalog, nil
+}
+
+// Read decodes and checks a catalog file, which is gzipped JSON.
+func Read(r io.Reader) (*Catalog, error) {
+	unzipped, err := gzip.NewReader(r)
+	if err != nil {
+		return nil, fmt.Errorf("not a gzip file: %w", err)
+	}
+	content, err := io.ReadAll(unzipped)
+	if err != nil {
+		return nil, fmt.Errorf("decompressing: %w", err)
+	}
+	var catalog Catalog
+	if err := json.Unmarshal(content, &catalog); err != nil {
+		return nil, fmt.Errorf("decoding JSON: %w", err)
+	}
+	if err := catalog.check(); err != nil {
+		return nil, err
+	}
+	return &catalog, nil
+}
+
+// Write encodes the catalog for Read. It refuses one that Read would.
+func (c *Catalog) Write(w io.Writer) error {
+	if err := c.check(); err != nil {
+		return err
+	}
+	zipped := gzip.NewWriter(w)
+	return errors.Join(json.NewEncoder(zipped).Encode(c), zipped.Close())
+}
+
+func (c *Catalog) check() error {
+	if c.Region == "" {
+		return errors.New("region is missing")
+	}
+	if len(c.InstanceTypes) == 0 {
+		return errors.New("instanceTypes is empty")
+	}
+	seen := make(map[string]bool, len(c.InstanceTypes))
+	for i := range c.InstanceTypes {
+		t := &c.InstanceTypes[i]
+		if err := t.Check(); err != nil {
+			return fmt.Errorf("instanceTypes[%d] %s: %w", i, t.Name(), err)
+		}
+		if seen[t.Name()] {
+			return fmt.Errorf("instanceTypes[%d]: %s is listed twice", i, t.Name())
+		}
+		seen[t.Name()] = true
+	}
+	return nil
+}
+
+// Check reports what keeps a node from being described by the record.
+func (t *InstanceType) Check() error {
+	info := &t.Info
+	switch {
+	case info.InstanceType == "":
+		return errors.New("info.InstanceType is missing")
+	case info.VCpuInfo == nil || info.VCpuInfo.DefaultVCpus == nil:
+		return errors.New("info.VCpuInfo.DefaultVCpus is missing")
+	case info.MemoryInfo == nil || info.MemoryInfo.SizeInMiB == nil:
+		return errors.New("info.MemoryInfo.SizeInMiB is missing")
+	case info.ProcessorInfo == nil:
+		return errors.New("info.ProcessorInfo is missing")
+	case info.NetworkInfo == nil || len(info.NetworkInfo.NetworkCards) == 0:
+		return errors.New("info.NetworkInfo.NetworkCards is missing")
+	case t.OnDemandPrice < 0:
+		return errors.New("onDemandPrice is negative")
+	}
+	for zone, price := range t.SpotPrices {
+		if price <= 0 {
+			return fmt.Errorf("spotPrices[%s] is not positive", zone)
+		}
+	}
+	return nil
+}
