@@ -65,15 +65,6 @@ var builtin = sync.OnceValue(func() *Catalog {
 	if err != nil {
 		panic("the built-in catalog is corrupt: " + err.Error())
 	}
-	// The zone names of the account that the offerings were recorded in.
-	catalog.ZoneIDs = map[string]string{
-		"us-east-1a": "use1-az6",
-		"us-east-1b": "use1-az1",
-		"us-east-1c": "use1-az2",
-		"us-east-1d": "use1-az4",
-		"us-east-1e": "use1-az3",
-		"us-east-1f": "use1-az5",
-	}
 	return catalog
 })
 
