@@ -1,0 +1,71 @@
+package controlplane
+
+import (
+	"net/netip"
+	"runtime"
+	"strconv"
+)
+
+// File names in these flags are relative to Options.Dir, where every server runs.
+
+// serverEnv trades some memory for CPU, which is what a laptop running a whole cluster lacks.
+var serverEnv = []string{"GOGC=200", "ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
+
+func etcdFlags(client, peer netip.AddrPort) []string {
+	clientURL, peerURL := "https://"+client.String(), "https://"+peer.String()
+	return []string{
+		"--data-dir=etcd",
+		"--listen-client-urls=" + clientURL,
+		"--advertise-client-urls=" + clientURL,
+		"--listen-peer-urls=" + peerURL,
+		"--initial-advertise-peer-urls=" + peerURL,
+		"--initial-cluster=default=" + peerURL,
+		"--client-cert-auth", "--trusted-ca-file=etcd-ca.crt", "--cert-file=etcd.crt", "--key-file=etcd.key",
+		"--peer-client-cert-auth", "--peer-trusted-ca-file=etcd-ca.crt", "--peer-cert-file=etcd.crt", "--peer-key-file=etcd.key",
+		"--unsafe-no-fsync", // the data is thrown away at exit
+		"--quota-backend-bytes=8589934592",
+		"--logger=zap", "--log-level=warn",
+	}
+}
+
+func apiServerFlags(options Options, address, etcd netip.AddrPort) []string {
+	return []string{
+		"--bind-address=" + address.Addr().String(),
+		"--advertise-address=" + address.Addr().String(),
+		"--secure-port=" + strconv.Itoa(int(address.Port())),
+		"--endpoint-reconciler-type=none", // Endpoints may not hold a loopback address
+		"--tls-cert-file=apiserver.crt", "--tls-private-key-file=apiserver.key",
+		"--etcd-servers=https://" + etcd.String(),
+		"--etcd-cafile=etcd-ca.crt", "--etcd-certfile=etcd.crt", "--etcd-keyfile=etcd.key",
+		"--anonymous-auth=false",
+		"--token-auth-file=tokens.csv",
+		"--authorization-mode=RBAC",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=service-accounts.key",
+		"--service-account-signing-key-file=service-accounts.key",
+		"--service-cluster-ip-range=" + options.ServiceCIDR.String(),
+		"--kubelet-certificate-authority=apiserver-ca.crt",
+		"--kubelet-client-certificate=apiserver.crt", "--kubelet-client-key=apiserver.key",
+		"--kubelet-preferred-address-types=ExternalIP", // where simulated nodes publish their loopback endpoint
+		"--allow-privileged",
+		// As on EKS: pods tolerate the taints of the devices they ask for, and owner references are authorized.
+		"--enable-admission-plugins=ExtendedResourceToleration,OwnerReferencesPermissionEnforcement",
+		"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
+		"--profiling=false",
+	}
+}
+
+// clientFlags suit both the scheduler and the controller manager. Neither serves anything or has a rival.
+func clientFlags() []string {
+	return []string{"--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000"}
+}
+
+func controllerManagerFlags() []string {
+	return append(clientFlags(),
+		"--root-ca-file=apiserver-ca.crt",
+		"--service-account-private-key-file=service-accounts.key",
+		// No traffic flows and no pod has metrics, so these would only burn CPU.
+		"--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller,-horizontal-pod-autoscaler-controller",
+		"--flex-volume-plugin-dir=volume-plugins", // the default is a system folder, whose programs it would run
+	)
+}

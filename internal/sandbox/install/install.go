@@ -1,0 +1,163 @@
+// Package install finds the programs of a Kubernetes control plane, and installs them once if they are missing.
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dovetail/dovetail/internal/sandbox/process"
+)
+
+// The versions that are installed when the programs are not on PATH.
+const (
+	KubernetesVersion = "1.34.3"
+	EtcdVersion       = "3.4.16"
+)
+
+const (
+	etcd              = "etcd"
+	apiServer         = "kube-apiserver"
+	scheduler         = "kube-scheduler"
+	controllerManager = "kube-controller-manager"
+	kubectl           = "kubectl"
+
+	// completeMarker is written last, so an interrupted installation is never mistaken for a whole one.
+	completeMarker = ".complete"
+)
+
+var kubernetesPrograms = []string{apiServer, scheduler, controllerManager, kubectl}
+
+// Programs holds absolute paths.
+type Programs struct {
+	Etcd, APIServer, Scheduler, ControllerManager, Kubectl string
+}
+
+// Options adjusts Find. The zero value is ready to use.
+type Options struct {
+	// Progress is told about an installation while it runs.
+	Progress io.Writer
+	// CacheDir defaults to dovetail in the user's cache folder.
+	CacheDir string
+	// Releases defaults to the projects' official download sites.
+	Releases *Releases
+}
+
+// Find takes the programs from PATH or else from the cache, which it fills on first use. The three Kubernetes servers
+// come from the same place, since their versions must agree.
+func Find(ctx context.Context, options Options) (Programs, error) {
+	paths := map[string]string{}
+	var missing []string
+	for _, group := range [][]string{{etcd}, {apiServer, scheduler, controllerManager}, {kubectl}} {
+		for _, name := range group {
+			path, err := exec.LookPath(name)
+			if err != nil {
+				missing = append(missing, group...)
+				break
+			}
+			paths[name] = path
+		}
+	}
+	if len(missing) > 0 {
+		prefix, err := ensureInstalled(ctx, options)
+		if err != nil {
+			return Programs{}, fmt.Errorf("installing %v, which are not all on PATH: %w", missing, err)
+		}
+		for _, name := range missing {
+			paths[name] = programPath(prefix, name)
+		}
+	}
+	return Programs{
+		Etcd:              paths[etcd],
+		APIServer:         paths[apiServer],
+		Scheduler:         paths[scheduler],
+		ControllerManager: paths[controllerManager],
+		Kubectl:           paths[kubectl],
+	}, nil
+}
+
+func programPath(prefix, name string) string { return filepath.Join(prefix, "bin", name) }
+
+// ensureInstalled returns the cache folder whose bin holds the pinned programs.
+func ensureInstalled(ctx context.Context, options Options) (string, error) {
+	progress := cmp.Or(options.Progress, io.Discard)
+	cache := options.CacheDir
+	if cache == "" {
+		userCache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		cache = filepath.Join(userCache, "dovetail")
+	}
+	prefix := filepath.Join(cache, "kubernetes-"+KubernetesVersion+"-etcd-"+EtcdVersion)
+	if isComplete(prefix) {
+		return prefix, nil
+	}
+
+	if err := os.MkdirAll(cache, 0o750); err != nil {
+		return "", err
+	}
+	lock, err := waitForLock(ctx, prefix+".lock", progress)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if isComplete(prefix) {
+		return prefix, nil
+	}
+
+	if err := os.RemoveAll(prefix); err != nil {
+		return "", err
+	}
+	fmt.Fprintf(progress, "Installing Kubernetes %s and etcd %s into %s. This happens once.\n", KubernetesVersion, EtcdVersion, prefix)
+	if manager, ok := findCondaManager(); ok {
+		err = installWithConda(ctx, manager, prefix, progress)
+	} else {
+		err = cmp.Or(options.Releases, officialReleases()).install(ctx, prefix, progress)
+	}
+	if err == nil {
+		err = checkPrograms(prefix)
+	}
+	if err != nil {
+		return "", errors.Join(err, os.RemoveAll(prefix))
+	}
+	return prefix, os.WriteFile(filepath.Join(prefix, completeMarker), nil, 0o600)
+}
+
+func isComplete(prefix string) bool {
+	_, err := os.Stat(filepath.Join(prefix, completeMarker))
+	return err == nil && checkPrograms(prefix) == nil
+}
+
+func checkPrograms(prefix string) error {
+	for _, name := range slices.Concat(kubernetesPrograms, []string{etcd}) {
+		if _, err := exec.LookPath(programPath(prefix, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func waitForLock(ctx context.Context, path string, progress io.Writer) (io.Closer, error) {
+	for attempt := 0; ; attempt++ {
+		lock, err := process.TryLock(path)
+		if !errors.Is(err, process.ErrLocked) {
+			return lock, err
+		}
+		if attempt == 0 {
+			fmt.Fprintln(progress, "Waiting for another process to finish installing Kubernetes.")
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
