@@ -1,0 +1,73 @@
+package options
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+func parse(env map[string]string, args ...string) (*Options, error) {
+	var o Options
+	flags := pflag.NewFlagSet("controller", pflag.ContinueOnError)
+	o.Register(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	return &o, o.Resolve(flags, func(name string) string { return env[name] })
+}
+
+func TestFlagsWinOverVariablesAndVariablesOverDefaults(t *testing.T) {
+	o, err := parse(map[string]string{
+		"CLUSTER_NAME":        "from-variable",
+		"BATCH_IDLE_DURATION": "3s",
+		"LOG_LEVEL":           "debug",
+		"METRICS_PORT":        "",
+		"FEATURE_GATES":       "Drift=True, NodeOverlay=true",
+	}, "--cluster-name=from-flag")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if o.ClusterName != "from-flag" || o.BatchIdle != 3*time.Second || o.LogLevel != slog.LevelDebug || o.MetricsPort != 8080 {
+		t.Errorf("got %+v", o)
+	}
+	if want := (Gates{ReservedCapacity: true, NodeOverlay: true}); o.Gates != want {
+		t.Errorf("gates are %+v, want %+v", o.Gates, want)
+	}
+}
+
+func TestBadSettingIsNamed(t *testing.T) {
+	for name, value := range map[string]string{
+		"CLUSTER_NAME":               "",
+		"CLUSTER_ENDPOINT":           "example.com",
+		"CLUSTER_CA_BUNDLE":          "-----BEGIN",
+		"VM_MEMORY_OVERHEAD_PERCENT": "7.5",
+		"RESERVED_ENIS":              "one",
+		"AMI_REFRESH_INTERVAL":       "10s",
+		"BATCH_MAX_DURATION":         "10",
+		"MIN_VALUES_POLICY":          "strict",
+		"METRICS_PORT":               "70000",
+		"ISOLATED_VPC":               "yes",
+		"LOG_LEVEL":                  "loud",
+		"FEATURE_GATES":              "NodeRepair",
+	} {
+		env := map[string]string{"CLUSTER_NAME": "test"}
+		env[name] = value
+		if _, err := parse(env); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s=%q: got error %v, want one that names the variable", name, value, err)
+		}
+	}
+}
+
+func TestUnsupportedSettingsAreReported(t *testing.T) {
+	defaults, err := parse(nil, "--cluster-name=test")
+	if err != nil || len(defaults.Unsupported()) > 0 {
+		t.Fatalf("defaults: error %v, unsupported %q", err, defaults.Unsupported())
+	}
+	o, err := parse(nil, "--cluster-name=test", "--enable-zonal-shift")
+	if notes := o.Unsupported(); err != nil || len(notes) != 1 || !strings.HasPrefix(notes[0], "enable-zonal-shift") {
+		t.Errorf("error %v, unsupported %q", err, notes)
+	}
+}
