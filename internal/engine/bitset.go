@@ -49,3 +49,36 @@ func (b bitset) all() iter.Seq[int] {
 		}
 	}
 }
+
+// between yields the members from start up to but not including end.
+func (b bitset) between(start, end int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := start >> 6; i<<6 < end; i++ {
+			for word := b[i]; word != 0; word &= word - 1 {
+				member := i<<6 | bits.TrailingZeros64(word)
+				if member >= end || member >= start && !yield(member) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (b bitset) anyBetween(start, end int) bool {
+	for range b.between(start, end) {
+		return true
+	}
+	return false
+}
+
+func (b bitset) setBetween(start, end int) {
+	for i := start; i < end; {
+		if i&63 == 0 && i+64 <= end {
+			b[i>>6] = ^uint64(0)
+			i += 64
+		} else {
+			b.set(i)
+			i++
+		}
+	}
+}

@@ -10,6 +10,9 @@ type Snapshot struct {
 	Daemons []*Pod
 	// Pending are the pods to place. A plan refers to them by index.
 	Pending []Group
+	// HeldReservations counts, by Offering.Reservation, the instances that are
+	// planned but not launched yet, and so still part of Offering.Remaining.
+	HeldReservations map[string]int
 
 	// IgnorePreferences leaves out preferred terms and preferred spreads.
 	IgnorePreferences bool

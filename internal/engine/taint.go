@@ -34,8 +34,10 @@ type Toleration struct {
 }
 
 // Tolerates reports whether one of the pod's tolerations matches the taint.
-func (p *Pod) Tolerates(taint Taint) bool {
-	return slices.ContainsFunc(p.Tolerations, func(t Toleration) bool {
+func (p *Pod) Tolerates(taint Taint) bool { return tolerates(p.Tolerations, taint) }
+
+func tolerates(tolerations []Toleration, taint Taint) bool {
+	return slices.ContainsFunc(tolerations, func(t Toleration) bool {
 		return (t.Effect == "" || t.Effect == taint.Effect) &&
 			(t.Key == "" || t.Key == taint.Key) &&
 			(t.AnyValue || t.Value == taint.Value)

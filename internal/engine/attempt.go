@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// maxRounds bounds how often pods that gave up a preference go back to the packer.
+const maxRounds = 4
+
+// attempt is one try at placing every pod.
+type attempt struct {
+	*problem
+	jobs   []*job
+	census census
+	stock  *stock
+	// hosts are the snapshot's nodes, nil until touched. planned are the new ones.
+	hosts, planned []*host
+
+	// orders and steps belong to the current round.
+	orders []*order
+	steps  []step
+	// shuffle, if set, makes at random the choices that are otherwise made by price.
+	shuffle *rand.Rand
+
+	scratchCells []int
+	scratchLoad  vector
+}
+
+// order is pods of one stance and cell that wait for the packer.
+type order struct {
+	*stance
+	cell  *cell
+	count int
+}
+
+// step is pods that were counted in a cell, on a host or in an order.
+type step struct {
+	*stance
+	cell  *cell
+	host  *host
+	order *order
+	pods  int
+}
+
+func (p *problem) newAttempt() *attempt {
+	a := &attempt{
+		problem: p,
+		census:  p.census.clone(),
+		stock:   newStock(p.market, p.snapshot.HeldReservations),
+		hosts:   make([]*host, len(p.nodes)),
+	}
+	for _, t := range p.tasks {
+		a.jobs = append(a.jobs, &job{stance: t.strictest, left: t.count})
+	}
+	return a
+}
+
+// run places pods by price.
+func (a *attempt) run() {
+	a.colocate()
+	for range maxRounds {
+		a.orders, a.steps = nil, nil
+		a.sweep(inBulk, true)
+		a.fillOrders()
+		a.sweep(oneByOne, false)
+		if !a.loosenAll(func(*job) bool { return true }) {
+			return
+		}
+	}
+	a.sweep(oneByOne, true)
+}
+
+// runShuffled places pods in a random order, to find what the usual one rules out.
+func (a *attempt) runShuffled(seed uint64) {
+	a.shuffle = rand.New(rand.NewPCG(seed, 0))
+	a.shuffle.Shuffle(len(a.jobs), func(i, j int) { a.jobs[i], a.jobs[j] = a.jobs[j], a.jobs[i] })
+	a.sweep(oneByOne, true)
+	a.shuffle = nil
+	a.sweep(oneByOne, false)
+}
+
+// sweep goes over the jobs until none can move, since one's pods can clear the
+// way for another's. If it may, it then has them give up preferences.
+func (a *attempt) sweep(how method, mayLoosen bool) {
+	// An affinity to a host needs that host to exist, so the packer cannot serve it.
+	eligible := func(j *job) bool { return how == oneByOne || len(j.attachments) == 0 }
+	for stuck := false; !stuck; {
+		stuck = true
+		for _, j := range a.jobs {
+			if j.left == 0 || !eligible(j) {
+				continue
+			}
+			moved := a.place(j, how)
+			for mayLoosen && j.left > 0 && !j.follows && a.loosenJob(j) {
+				moved = a.place(j, how) || moved
+			}
+			stuck = stuck && !moved
+		}
+		if stuck && mayLoosen {
+			stuck = !a.loosenAll(eligible)
+		}
+	}
+}
+
+func (a *attempt) loosenJob(j *job) bool {
+	looser := a.loosen(j.stance)
+	if looser != nil {
+		j.stance = looser
+	}
+	return looser != nil
+}
+
+func (a *attempt) loosenAll(eligible func(*job) bool) (loosened bool) {
+	for _, j := range a.jobs {
+		if j.left > 0 && eligible(j) && a.loosenJob(j) {
+			loosened = true
+		}
+	}
+	return loosened
+}
+
+// colocate places the pods that must share a host with others before the
+// packer can put those others on nodes that are full.
+func (a *attempt) colocate() {
+	for _, j := range a.jobs {
+		if len(j.attachments) == 0 {
+			continue
+		}
+		a.place(j, oneByOne)
+		for j.left > 0 && a.openForAnchor(j) && a.place(j, oneByOne) {
+			continue
+		}
+	}
+}
+
+// openForAnchor places one pod that the follower has an affinity to, where the follower fits too.
+func (a *attempt) openForAnchor(follower *job) bool {
+	wanted := follower.attachments[0].counter.id
+	for _, anchor := range a.jobs {
+		if anchor == follower || anchor.left == 0 || !slices.Contains(anchor.hostMarks, wanted) {
+			continue
+		}
+		theirs := slices.Clone(a.admittingCells(anchor.stance))
+		for _, i := range theirs {
+			for _, ours := range follower.cells {
+				if h := a.hostForBoth(anchor.stance, anchor.cells[i], follower.stance, ours); h != nil {
+					anchor.left -= a.commit(step{stance: anchor.stance, cell: anchor.cells[i], host: h, pods: 1})
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func (a *attempt) hostForBoth(anchor *stance, theirs *cell, follower *stance, ours *cell) *host {
+	both := slices.Clone(anchor.need)
+	both.add(follower.need, 1)
+	for _, node := range theirs.nodes {
+		if !both.fitsIn(a.rooms[node]) {
+			continue
+		}
+		if h := a.existing(node); h.spare(both, 1) > 0 && a.welcomes(anchor, h.counts, 1) > 0 && slices.Contains(ours.nodes, node) {
+			return h
+		}
+	}
+	shared := &cell{offers: a.intersect(theirs.offers, ours.offers)}
+	if a.bestFit(shared.offers, both) == nil {
+		return nil
+	}
+	return a.open(anchor, shared)
+}
+
+func (a *attempt) unplacedPods() (pods int) {
+	for _, j := range a.jobs {
+		pods += j.left
+	}
+	return pods
+}
+
+func (a *attempt) job(t *task) *job { return a.jobs[t.rank] }

@@ -1,0 +1,208 @@
+package engine
+
+import "slices"
+
+// view maps places to the domains of one topology key other than the hostname.
+type view struct {
+	id      int
+	key     string
+	domains *column // the offers, and then the nodes
+	// only, if set, hides the places that a spread does not count.
+	only   *places
+	offers int
+	// populated marks the domains that have a node.
+	populated []bool
+}
+
+func (v *view) ofOffer(i int) int32 {
+	if v.only != nil && !v.only.offers.has(i) {
+		return absent
+	}
+	return v.domains.of[i]
+}
+
+func (v *view) ofNode(i int) int32 {
+	if v.only != nil && !v.only.nodes.has(i) {
+		return absent
+	}
+	return v.domains.of[v.offers+i]
+}
+
+// counter counts some pods in each domain of a view, or on each host if it has no view.
+type counter struct {
+	id   int32
+	view *view
+	// start is where a view's counts begin in a census.
+	start int
+	// skew is the maxSkew of the spread that a guard counts the holders of.
+	skew int
+}
+
+// census holds every counter's value. Counts by host are kept on the hosts.
+type census struct {
+	byDomain []int32
+	totals   []int32
+}
+
+func (c census) clone() census { return census{slices.Clone(c.byDomain), slices.Clone(c.totals)} }
+
+func (c census) of(k *counter) []int32 {
+	return c.byDomain[k.start : k.start+len(k.view.domains.values)]
+}
+
+func (c census) add(k *counter, domain int32, pods int) {
+	if domain != absent {
+		c.byDomain[k.start+int(domain)] += int32(pods)
+		c.totals[k.id] += int32(pods)
+	}
+}
+
+// topology registers the counters that the pods' rules need. All rules must be
+// registered before any pod's marks are asked for.
+type topology struct {
+	market     *market
+	selections *selectionIndex
+	columns    map[string]*column
+	views      memo[*view]
+	ports      []portCounter
+	counters   int
+	domains    int
+}
+
+type portCounter struct {
+	port    HostPort
+	counter *counter
+}
+
+func newTopology(m *market) *topology {
+	return &topology{market: m, selections: newSelectionIndex(), columns: map[string]*column{}, views: memo[*view]{}}
+}
+
+// view returns nil for the hostname. With a reach, it counts only the places
+// in it that also have every one of keys.
+func (t *topology) view(key string, within *reach, keys []string) *view {
+	if key == LabelHostname {
+		return nil
+	}
+	name := signature(nil).text(key).texts(keys)
+	if within != nil {
+		name = name.number(within.id)
+	}
+	return t.views.get(name, func() *view {
+		m := t.market
+		v := &view{id: len(t.views), key: key, domains: t.column(key), offers: len(m.offers)}
+		if within != nil {
+			v.only = &places{within.offers.members.clone(), within.nodes.clone()}
+			for _, other := range keys {
+				v.only.and(m.match(Requirement{Key: other, Operator: Exists}))
+			}
+		}
+		v.populated = make([]bool, len(v.domains.values))
+		for i := range m.nodes {
+			if domain := v.ofNode(i); domain != absent {
+				v.populated[domain] = true
+			}
+		}
+		return v
+	})
+}
+
+func (t *topology) column(key string) *column {
+	if t.columns[key] == nil {
+		m := t.market
+		t.columns[key] = newColumn(len(m.offers)+len(m.nodes), func(i int) (string, bool) {
+			if i < len(m.offers) {
+				return m.offers[i].label(key)
+			}
+			value, present := m.nodes[i-len(m.offers)].Labels[key]
+			return value, present
+		})
+	}
+	return t.columns[key]
+}
+
+// counterIn finds the counter for a view and skew in a list, or adds it.
+func (t *topology) counterIn(list *[]*counter, v *view, skew int) *counter {
+	for _, k := range *list {
+		if k.view == v && k.skew == skew {
+			return k
+		}
+	}
+	k := t.newCounter(v)
+	k.skew = skew
+	*list = append(*list, k)
+	return k
+}
+
+func (t *topology) newCounter(v *view) *counter {
+	k := &counter{id: int32(t.counters), view: v, start: t.domains}
+	t.counters++
+	if v != nil {
+		t.domains += len(v.domains.values)
+	}
+	return k
+}
+
+// repellers registers a pod's required anti-affinity, and returns the counters of its holders.
+func (t *topology) repellers(pod *Pod) (held []*counter) {
+	for _, term := range pod.AntiAffinity {
+		if term.Weight == 0 {
+			picked := t.selections.get(term.Selector)
+			held = append(held, t.counterIn(&picked.repellers, t.view(term.TopologyKey, nil, nil), 0))
+		}
+	}
+	return held
+}
+
+// portCounters returns the counters of a pod's host ports, and registers them.
+func (t *topology) portCounters(pod *Pod) (held []*counter) {
+	for _, port := range pod.HostPorts {
+		at := slices.IndexFunc(t.ports, func(p portCounter) bool { return p.port == port })
+		if at < 0 {
+			at, t.ports = len(t.ports), append(t.ports, portCounter{port, t.newCounter(nil)})
+		}
+		held = append(held, t.ports[at].counter)
+	}
+	return held
+}
+
+// marks lists the counters that a pod adds to: those it holds and those that pick it.
+func marks(held []*counter, picking []*selection) []*counter {
+	all := slices.Clone(held)
+	for _, picked := range picking {
+		all = append(all, picked.counters...)
+	}
+	slices.SortFunc(all, func(a, b *counter) int { return int(a.id - b.id) })
+	return slices.Compact(all)
+}
+
+// takeCensus counts the pods that are on nodes already, and returns the counts by host too.
+func (t *topology) takeCensus(held map[*Pod][]*counter) (census, []map[int32]int32) {
+	c := census{make([]int32, t.domains), make([]int32, t.counters)}
+	byHost := make([]map[int32]int32, len(t.market.nodes))
+	if t.counters == 0 {
+		return c, byHost
+	}
+	known := map[*Pod][]*counter{}
+	for i, node := range t.market.nodes {
+		for _, group := range node.Pods {
+			counters, seen := known[group.Pod]
+			if !seen {
+				counters = marks(held[group.Pod], t.selections.picking(group.Pod))
+				known[group.Pod] = counters
+			}
+			for _, k := range counters {
+				if k.view != nil {
+					c.add(k, k.view.ofNode(i), group.Count)
+					continue
+				}
+				if byHost[i] == nil {
+					byHost[i] = map[int32]int32{}
+				}
+				byHost[i][k.id] += int32(group.Count)
+				c.totals[k.id] += int32(group.Count)
+			}
+		}
+	}
+	return c, byHost
+}

@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// explain says, for each job with pods left, what stops it in each pool.
+// Preferences play no part: by now they have all been given up.
+func (a *attempt) explain() (unplaced []Unplaced) {
+	type question struct {
+		reach *reach
+		pool  *poolInfo
+	}
+	type answer struct {
+		offers    *offerSet
+		rejection Rejection
+	}
+	answers := map[question]answer{}
+	for _, j := range a.jobs {
+		if j.left == 0 {
+			continue
+		}
+		u := Unplaced{Share: Share{j.group, j.left}}
+		reach := a.reach(j.required)
+		for _, pool := range a.pools {
+			known, asked := answers[question{reach, pool}]
+			if !asked {
+				if reach.offers.members.anyBetween(pool.start, pool.end) {
+					known.offers = a.intersect(reach.offers, a.offersOf(pool))
+				} else {
+					known.rejection = a.explainFilter(j.required, pool)
+				}
+				answers[question{reach, pool}] = known
+			}
+			if known.offers != nil {
+				known.rejection = a.explainFit(j.stance, pool, known.offers)
+			}
+			known.rejection.Pool = pool.Pool
+			u.Rejections = append(u.Rejections, known.rejection)
+		}
+		slices.SortStableFunc(u.Rejections, func(x, y Rejection) int { return cmp.Compare(y.Rule, x.Rule) })
+		unplaced = append(unplaced, u)
+	}
+	slices.SortFunc(unplaced, func(x, y Unplaced) int { return x.Group - y.Group })
+	return unplaced
+}
+
+func (m *market) offersOf(pool *poolInfo) *offerSet {
+	members := newBitset(len(m.offers))
+	members.setBetween(pool.start, pool.end)
+	return m.intern(members)
+}
+
+// explainFilter finds the test that removed a pool's last offer.
+func (m *market) explainFilter(f filter, pool *poolInfo) Rejection {
+	if pool.start == pool.end {
+		return Rejection{Rule: RuleNoOfferings}
+	}
+	if taint, barred := f.barrier(pool.Taints); barred {
+		return Rejection{Rule: RuleTaint, Subject: taint.String()}
+	}
+	left := m.offersOf(pool).members.clone()
+	for _, terms := range slices.Concat([][]Requirements{{f.selector}, f.terms}, f.volumes) {
+		passed := m.matchOne(terms).offers
+		if passed.and(left); !passed.empty() {
+			left = passed
+			continue
+		}
+		for _, r := range terms[0] {
+			if left.and(m.match(r).offers); left.empty() {
+				return Rejection{Rule: RuleNodeSelector, Subject: r.String()}
+			}
+		}
+	}
+	return Rejection{Rule: RuleDaemonClash}
+}
+
+// explainFit goes on from the offers of one pool that the pod's filter passes.
+func (a *attempt) explainFit(s *stance, pool *poolInfo, offers *offerSet) Rejection {
+	if a.bestFit(offers, s.need) == nil {
+		return a.explainSize(s.need, offers)
+	}
+	if _, found := a.cheapest(a.stock, offers, s.need); !found {
+		return a.explainStock(s.need, pool, offers)
+	}
+	for i := range s.attachments {
+		if !s.attachments[i].mayStart(a.census) {
+			return Rejection{Rule: RuleAffinity, Subject: LabelHostname}
+		}
+	}
+	cells := slices.DeleteFunc(slices.Clone(s.cells), func(c *cell) bool {
+		return a.bestFit(a.intersect(c.offers, offers), s.need) == nil
+	})
+	for i := range s.domainRules {
+		r := &s.domainRules[i]
+		low, high := r.bounds(a.census)
+		if cells = slices.DeleteFunc(cells, func(c *cell) bool { return !a.within(r, c, low, high) }); len(cells) == 0 {
+			return Rejection{Rule: r.kind, Subject: r.key()}
+		}
+	}
+	return a.explainStock(s.need, pool, a.intersect(cells[0].offers, offers))
+}
+
+// explainSize names the type that comes nearest to holding the pod, and what it lacks.
+func (m *market) explainSize(need vector, offers *offerSet) Rejection {
+	nearest, nearestShare := Rejection{Rule: RuleResources}, -1.0
+	for _, o := range m.roomiest(offers) {
+		share, scarcest := 1.0, -1
+		for d, amount := range need {
+			if amount <= o.room[d] {
+				continue
+			}
+			if has := float64(max(o.room[d], 0)) / float64(max(amount, 1)); scarcest < 0 || has < share {
+				share, scarcest = has, d
+			}
+		}
+		if scarcest < 0 {
+			return Rejection{Rule: RuleUnavailable}
+		}
+		if share > nearestShare {
+			nearestShare = share
+			nearest.Subject, nearest.Nearest = m.dimensions.name(scarcest), o.shape.Name
+			nearest.Wanted, nearest.Best = need[scarcest], max(o.room[scarcest], 0)
+		}
+	}
+	return nearest
+}
+
+// explainStock is for a pod that some offer holds, and that cannot have it.
+func (a *attempt) explainStock(need vector, pool *poolInfo, offers *offerSet) Rejection {
+	rejection := Rejection{Rule: RuleUnavailable}
+	headroom := a.stock.headroom[pool.index]
+	for _, o := range a.frontier(offers) {
+		if !need.fitsIn(o.room) {
+			continue
+		}
+		if _, allowed, _ := a.quote(a.stock, o, offers, need); allowed {
+			q := optionQuery{chosen: o, set: offers, load: need, allowance: headroom}
+			relaxed := a.menu(q, nil).RelaxedMinValues
+			for _, r := range pool.minValues {
+				if has, missed := relaxed[r.Key]; missed {
+					return Rejection{Rule: RuleMinValues, Subject: r.Key, Wanted: int64(r.MinValues), Best: int64(has)}
+				}
+			}
+		}
+		for d, amount := range o.capacity {
+			if amount > headroom[d] && rejection.Rule != RuleLimits {
+				rejection = Rejection{Rule: RuleLimits, Subject: pool.limited[d], Wanted: amount, Best: headroom[d], Nearest: o.shape.Name}
+			}
+		}
+	}
+	return rejection
+}

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// The search may take this many steps, and as many again as the first packing took.
+const baseEffort = 600_000
+
+// improve empties a few bins at a time, packs their pods again with another
+// taste, and keeps the result if it costs no more.
+func (p *packer) improve(bins []*bin) []*bin {
+	// Pods that got no bin stay out of the search.
+	var homeless []take
+	for _, k := range p.kinds {
+		k.tidy()
+		for _, it := range slices.Clone(k.items) {
+			homeless = append(homeless, take{it, it.left})
+			it.move(it.left)
+		}
+	}
+	effort := 2*p.work + baseEffort
+	for failures := 0; p.work < effort && failures < 8*len(bins)+8 && len(bins) > 0; failures++ {
+		chosen := p.chooseBins(bins)
+		kept := len(bins) - chosen
+		old := bins[kept:]
+		p.release(old)
+		before := costOf(old)
+		repacked, complete := p.packWithin(kindsIn(old), p.randomTaste(), before*(1+1e-9))
+		if !complete {
+			p.release(repacked)
+			p.restore(old)
+			continue
+		}
+		if costOf(repacked) < before*(1-1e-9) {
+			failures = 0
+		}
+		bins = append(bins[:kept], repacked...)
+	}
+	for _, t := range homeless {
+		t.item.move(-t.count)
+	}
+	return bins
+}
+
+// chooseBins moves a few bins to the end of the list, and says how many. It favours wasteful ones.
+func (p *packer) chooseBins(bins []*bin) int {
+	const mostChosen, tournament = 6, 3
+	count := min(2+p.random.IntN(mostChosen-1), len(bins))
+	for end := len(bins); end > len(bins)-count; end-- {
+		pick := p.random.IntN(end)
+		for range p.random.IntN(tournament * 2) {
+			if rival := p.random.IntN(end); bins[rival].waste/bins[rival].cost > bins[pick].waste/bins[pick].cost {
+				pick = rival
+			}
+		}
+		bins[pick], bins[end-1] = bins[end-1], bins[pick]
+	}
+	return count
+}
+
+func (p *packer) randomTaste() taste {
+	return taste{
+		styles:           []int{p.random.IntN(len(sizeExponents))},
+		noise:            0.04 * p.random.Float64(),
+		remainderPenalty: p.random.Float64(),
+	}
+}
+
+func costOf(bins []*bin) (cost float64) {
+	for _, b := range bins {
+		cost += b.cost
+	}
+	return cost
+}
+
+// kindsIn lists the kinds of the bins' pods, largest first.
+func kindsIn(bins []*bin) (kinds []*kind) {
+	for _, b := range bins {
+		for _, t := range b.takes {
+			if !slices.Contains(kinds, t.item.kind) {
+				kinds = append(kinds, t.item.kind)
+			}
+		}
+	}
+	slices.SortStableFunc(kinds, func(a, b *kind) int { return cmp.Compare(b.size, a.size) })
+	return kinds
+}

@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// spotDiversity is how many types should fit a spot node, so that EC2 can pick one that is unlikely to be interrupted.
+const spotDiversity = 15
+
+// stage is a kind of offer. Within a weight, pods try the stages in order.
+type stage uint8
+
+const (
+	stageReserved stage = iota
+	stageUsual
+	// stageLastResort has what suits only the pods that fit nothing else:
+	// special types, and nodes so large that few types would do.
+	stageLastResort
+)
+
+// region is the offers that exactly the same items may use.
+type region struct {
+	offers []int
+	sets   []*offerSet
+	// common is what all of those items may use.
+	common *offerSet
+}
+
+// pack puts items in bins, and leaves in each item the count that got none.
+func (a *attempt) pack(items []*item) (bins []*bin) {
+	regions := a.regions(items)
+	for i, pool := range a.pools {
+		if i > 0 && pool.Weight == a.pools[i-1].Weight {
+			continue
+		}
+		for _, s := range []stage{stageReserved, stageUsual, stageLastResort} {
+			items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.left == 0 })
+			if len(items) == 0 {
+				return bins
+			}
+			var lanes []*lane
+			for _, r := range regions {
+				if candidates := a.candidates(r, pool.Weight, s); len(candidates) > 0 {
+					lanes = append(lanes, &lane{sets: r.sets, candidates: candidates})
+				}
+			}
+			if len(lanes) > 0 {
+				bins = append(bins, a.packStage(items, lanes)...)
+			}
+		}
+	}
+	return bins
+}
+
+// regions refines one partition of the offers by each item's set in turn.
+func (m *market) regions(items []*item) (regions []*region) {
+	type part struct {
+		parent int32
+		set    *offerSet
+	}
+	parts := []part{{}}
+	partOf := make([]int32, len(m.offers))
+	seen := map[*offerSet]bool{}
+	for _, it := range items {
+		if seen[it.offers] {
+			continue
+		}
+		seen[it.offers] = true
+		split := make([]int32, len(parts))
+		for i := range it.offers.members.all() {
+			old := partOf[i]
+			if split[old] == 0 {
+				split[old], parts = int32(len(parts)), append(parts, part{old, it.offers})
+			}
+			partOf[i] = split[old]
+		}
+	}
+	byPart := make([]*region, len(parts))
+	for i, at := range partOf {
+		if at == 0 {
+			continue
+		}
+		if byPart[at] == nil {
+			r := &region{common: parts[at].set}
+			for up := at; up != 0; up = parts[up].parent {
+				r.sets = append(r.sets, parts[up].set)
+			}
+			byPart[at], regions = r, append(regions, r)
+		}
+		byPart[at].offers = append(byPart[at].offers, i)
+	}
+	return regions
+}
+
+// candidates lists the offers of a region that are worth filling at one weight and stage.
+func (a *attempt) candidates(r *region, weight int, s stage) (candidates []*candidate) {
+	inStage := func(yield func(int) bool) {
+		for _, i := range r.offers {
+			o := &a.offers[i]
+			if o.template.pool.Weight == weight && (o.grade == gradeReserved) == (s == stageReserved) &&
+				(s != stageUsual || o.grade == gradeOrdinary) && !yield(i) {
+				return
+			}
+		}
+	}
+	purchases := map[*offer]purchase{}
+	kept := a.prune(inStage, func(o *offer) bool {
+		spot := s == stageUsual && o.offering.CapacityType == Spot
+		if spot || o.template.pool.minValues != nil {
+			a.narrow(r)
+		}
+		p, allowed, diverse := a.quote(a.stock, o, r.common, o.room)
+		purchases[o] = p
+		return allowed && (diverse || a.relaxMinValues && s == stageLastResort) && (!spot || a.diverseSpot(o, r.common))
+	})
+	for _, o := range kept {
+		candidates = append(candidates, &candidate{purchase: purchases[o], cost: o.cost})
+	}
+	return candidates
+}
+
+// narrow works out a region's common offers, which few regions need.
+func (m *market) narrow(r *region) {
+	for _, set := range r.sets {
+		r.common = m.intersect(r.common, set)
+	}
+}
+
+// diverseSpot reports whether enough types in the offer's zone could hold all that it holds:
+// spotDiversity of them, or half of them where there are fewer than that.
+func (m *market) diverseSpot(o *offer, set *offerSet) bool {
+	types, larger := 0, 0
+	for i := range set.members.between(o.template.start, o.template.end) {
+		peer := &m.offers[i]
+		if peer.grade != gradeOrdinary || !peer.offering.Available ||
+			peer.offering.CapacityType != Spot || peer.offering.Zone != o.offering.Zone {
+			continue
+		}
+		types++
+		if o.room.fitsIn(peer.room) {
+			if larger++; larger == spotDiversity {
+				return true
+			}
+		}
+	}
+	return types < spotDiversity && 2*larger >= types
+}
+
+// packStage packs by price. If limits then leave pods out, it sees whether
+// packing to save what is limited would place more.
+func (a *attempt) packStage(items []*item, lanes []*lane) []*bin {
+	p := &packer{
+		stock: a.stock, lanes: lanes, dimensions: len(a.dimensions.zero()),
+		counts: make([]int32, a.topology.counters), random: rand.New(rand.NewPCG(1, 1)),
+	}
+	p.sortIntoKinds(items)
+	bins := p.packAll(plainTaste)
+	if p.hitLimit {
+		cheap := bins
+		p.release(cheap)
+		p.priceByScarcity()
+		if bins = p.packAll(plainTaste); podsIn(bins) <= podsIn(cheap) {
+			p.release(bins)
+			bins = p.restore(cheap)
+		}
+		if p.priceByCost(); p.anyLeft() {
+			return bins
+		}
+	}
+	return p.improve(bins)
+}
+
+// priceByScarcity has a node cost the share of its pool's headroom that it takes.
+func (p *packer) priceByScarcity() {
+	const priceWeight = 1e-6
+	for _, l := range p.lanes {
+		for _, c := range l.candidates {
+			c.cost = c.offer.cost * priceWeight
+			for d, headroom := range p.stock.headroom[c.template.pool.index] {
+				c.cost += float64(c.charge[d]) / float64(max(headroom, 1))
+			}
+		}
+	}
+}
+
+func (p *packer) priceByCost() {
+	for _, l := range p.lanes {
+		for _, c := range l.candidates {
+			c.cost = c.offer.cost
+		}
+	}
+}
+
+func podsIn(bins []*bin) (pods int) {
+	for _, b := range bins {
+		for _, t := range b.takes {
+			pods += t.count
+		}
+	}
+	return pods
+}

@@ -1,0 +1,210 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// rule is a spread, affinity, anti-affinity or host port, as a test of one counter.
+type rule struct {
+	kind    Rule
+	counter *counter
+	// self is whether the pod itself adds to the counter.
+	self bool
+	// most is how many counted pods a spread or anti-affinity lets a pod join.
+	// For a spread over domains it is on top of the emptiest domain's count.
+	most       int32
+	minDomains int
+	// domains are those that a spread compares.
+	domains []int32
+	// kin are the counters of all of an affinity's terms. While they are all
+	// zero, a pod that they would count may go anywhere.
+	kin []*counter
+	// view is the place of the counter's view in the task's.
+	view int
+	// weight is 0 for a required rule.
+	weight int
+}
+
+// topologyRules registers a pod's own rules, and returns them with the counters that it holds.
+func (t *topology) topologyRules(pod *Pod, preferences bool) (rules []rule, held []*counter) {
+	held = append(t.repellers(pod), t.portCounters(pod)...)
+	rules = t.affinityRules(pod, preferences)
+	for _, term := range pod.AntiAffinity {
+		if term.Weight == 0 || preferences {
+			rules = append(rules, t.termRule(RuleAntiAffinity, pod, term, t.selections.get(term.Selector)))
+		}
+	}
+	for _, spread := range pod.Spreads {
+		if spread.Preferred && !preferences {
+			continue
+		}
+		picked := t.selections.get(spread.Selector)
+		r := rule{kind: RuleSpread, self: picked.picks(pod), most: int32(spread.MaxSkew), minDomains: spread.MinDomains}
+		r.counter = t.counterIn(&picked.counters, t.spreadView(pod, spread), 0)
+		if r.self {
+			r.most--
+		}
+		if spread.Preferred {
+			r.weight = 1
+		} else if r.counter.view == nil {
+			held = append(held, t.counterIn(&picked.guards, nil, spread.MaxSkew))
+		}
+		rules = append(rules, r)
+	}
+	return rules, held
+}
+
+// affinityRules follows the kube-scheduler, which counts only the pods that match all required terms at once.
+func (t *topology) affinityRules(pod *Pod, preferences bool) (rules []rule) {
+	var selectors []PodSelector
+	for _, term := range pod.Affinity {
+		if term.Weight == 0 {
+			selectors = append(selectors, term.Selector)
+		}
+	}
+	var kin []*counter
+	for _, term := range pod.Affinity {
+		if term.Weight == 0 {
+			r := t.termRule(RuleAffinity, pod, term, t.selections.get(selectors...))
+			rules, kin = append(rules, r), append(kin, r.counter)
+		}
+	}
+	for i := range rules {
+		rules[i].kin = kin
+	}
+	for _, term := range pod.Affinity {
+		if term.Weight > 0 && preferences {
+			r := t.termRule(RuleAffinity, pod, term, t.selections.get(term.Selector))
+			r.kin = []*counter{r.counter}
+			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+func (t *topology) termRule(kind Rule, pod *Pod, term PodTerm, picked *selection) rule {
+	k := t.counterIn(&picked.counters, t.view(term.TopologyKey, nil, nil), 0)
+	return rule{kind: kind, counter: k, self: picked.picks(pod), weight: term.Weight}
+}
+
+// spreadView counts the nodes that pass the spread's policies and, as the
+// kube-scheduler has it, carry the key of each of the pod's required spreads.
+func (t *topology) spreadView(pod *Pod, spread Spread) *view {
+	if spread.TopologyKey == LabelHostname {
+		return nil
+	}
+	var counted filter
+	if !spread.IgnoreNodeAffinity {
+		counted.selector, counted.terms = pod.NodeSelector, pod.NodeTerms
+	}
+	if spread.HonorTaints {
+		counted.tolerations, counted.taints = pod.Tolerations, obeyHardTaints
+	}
+	var keys []string
+	for _, other := range pod.Spreads {
+		if !other.Preferred && other.TopologyKey != spread.TopologyKey && other.TopologyKey != LabelHostname {
+			keys = append(keys, other.TopologyKey)
+		}
+	}
+	return t.view(spread.TopologyKey, t.market.reach(counted), keys)
+}
+
+// imposedRules are the rules that other pods put on this one: their anti-affinity and their host ports.
+func (t *topology) imposedRules(pod *Pod, picking []*selection, held []*counter) (rules []rule) {
+	keepOff := func(k *counter) {
+		rules = append(rules, rule{kind: RuleAntiAffinity, counter: k, self: slices.Contains(held, k)})
+	}
+	for _, picked := range picking {
+		for _, k := range picked.repellers {
+			keepOff(k)
+		}
+	}
+	for _, taken := range t.ports {
+		if portsClash(pod.HostPorts, []HostPort{taken.port}) {
+			keepOff(taken.counter)
+		}
+	}
+	return rules
+}
+
+// guardRules keep a pod from adding to a host spread that it does not obey
+// itself. The packer needs them because it does not fill a node in the order
+// in which the pods will arrive.
+func guardRules(picking []*selection, own []rule) (rules []rule) {
+	for _, picked := range picking {
+		for _, guard := range picked.guards {
+			obeyed := slices.ContainsFunc(own, func(r rule) bool {
+				return r.weight == 0 && r.kind != RuleAffinity && r.counter.view == nil &&
+					int(r.most) < guard.skew && slices.Contains(picked.counters, r.counter)
+			})
+			if !obeyed {
+				rules = append(rules, rule{kind: RuleSpread, counter: guard})
+			}
+		}
+	}
+	return rules
+}
+
+// copies says how many more of the pod a spread or anti-affinity lets onto a host with this count.
+func (r *rule) copies(count int32) int {
+	switch {
+	case count > r.most:
+		return 0
+	case r.self:
+		return int(r.most-count) + 1
+	default:
+		return math.MaxInt32
+	}
+}
+
+// mayStart reports whether the pod may be the first of the pods it has an affinity to.
+func (r *rule) mayStart(c census) bool {
+	return r.self && !slices.ContainsFunc(r.kin, func(k *counter) bool { return c.totals[k.id] > 0 })
+}
+
+// bounds gives the range that a domain's count must be in for the pod to go there.
+func (r *rule) bounds(c census) (low, high int32) {
+	switch r.kind {
+	case RuleAffinity:
+		if r.mayStart(c) {
+			return 0, math.MaxInt32
+		}
+		return 1, math.MaxInt32
+	case RuleSpread:
+		return 0, r.emptiest(c.of(r.counter)) + r.most
+	default:
+		return 0, 0
+	}
+}
+
+func (r *rule) emptiest(counts []int32) int32 {
+	if len(r.domains) < max(r.minDomains, 1) {
+		return 0
+	}
+	lowest := int32(math.MaxInt32 / 2)
+	for _, domain := range r.domains {
+		lowest = min(lowest, counts[domain])
+	}
+	// Pods that were planned into a domain have opened it.
+	for _, count := range counts {
+		if count > 0 {
+			lowest = min(lowest, count)
+		}
+	}
+	return lowest
+}
+
+func (r *rule) key() string {
+	if r.counter.view == nil {
+		return LabelHostname
+	}
+	return r.counter.view.key
+}
+
+// compareSacrifice orders preferred rules by which is given up first.
+func compareSacrifice(a, b rule) int {
+	rank := func(r rule) int { return slices.Index([]Rule{RuleAffinity, RuleAntiAffinity, RuleSpread}, r.kind) }
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.weight, a.weight))
+}

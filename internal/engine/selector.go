@@ -1,0 +1,102 @@
+package engine
+
+import "slices"
+
+// Picks reports whether the selector picks the pod.
+func (s PodSelector) Picks(pod *Pod) bool {
+	return (s.AllNamespaces || slices.Contains(s.Namespaces, pod.Namespace)) && s.Labels.Matches(pod.Labels)
+}
+
+// selection is the pods that all of some selectors pick. Equal ones are shared.
+type selection struct {
+	id        int
+	selectors []PodSelector
+	// counters count the picked pods.
+	counters []*counter
+	// repellers count the pods whose required anti-affinity keeps picked pods away.
+	repellers []*counter
+	// guards count the pods that hold a required spread of picked pods over hosts.
+	guards []*counter
+}
+
+func (s *selection) picks(pod *Pod) bool {
+	for _, selector := range s.selectors {
+		if !selector.Picks(pod) {
+			return false
+		}
+	}
+	return true
+}
+
+// selectionIndex finds the selections that pick a pod without trying them all.
+// Each is filed under one label that it insists on, in its namespace if it has just one.
+type selectionIndex struct {
+	known   memo[*selection]
+	byLabel map[filing][]*selection
+	unfiled []*selection
+	scratch signature
+}
+
+type filing struct{ namespace, key, value string }
+
+func newSelectionIndex() *selectionIndex {
+	return &selectionIndex{known: memo[*selection]{}, byLabel: map[filing][]*selection{}}
+}
+
+func (x *selectionIndex) get(selectors ...PodSelector) *selection {
+	x.scratch = x.scratch[:0]
+	for _, s := range selectors {
+		x.scratch = x.scratch.flag(s.AllNamespaces).texts(s.Namespaces).requirements(s.Labels)
+	}
+	return x.known.get(x.scratch, func() *selection {
+		s := &selection{id: len(x.known), selectors: slices.Clone(selectors)}
+		x.file(s)
+		return s
+	})
+}
+
+func (x *selectionIndex) file(s *selection) {
+	// The emptiest drawer keeps a label that many selectors share from collecting them all.
+	var drawers []filing
+	for _, selector := range s.selectors {
+		for _, r := range selector.Labels {
+			if r.Operator != In {
+				continue
+			}
+			if next := filings(selector, r); drawers == nil || len(next) > 0 && len(x.byLabel[next[0]]) < len(x.byLabel[drawers[0]]) {
+				drawers = next
+			}
+		}
+	}
+	if drawers == nil {
+		x.unfiled = append(x.unfiled, s)
+	}
+	for _, drawer := range drawers {
+		x.byLabel[drawer] = append(x.byLabel[drawer], s)
+	}
+}
+
+func filings(selector PodSelector, r Requirement) (drawers []filing) {
+	namespace := ""
+	if !selector.AllNamespaces && len(selector.Namespaces) == 1 {
+		namespace = selector.Namespaces[0]
+	}
+	for _, value := range r.Values {
+		drawers = append(drawers, filing{namespace, r.Key, value})
+	}
+	return drawers
+}
+
+func (x *selectionIndex) picking(pod *Pod) []*selection {
+	if len(x.known) == 0 {
+		return nil
+	}
+	found := slices.Clone(x.unfiled)
+	for key, value := range pod.Labels {
+		found = append(found, x.byLabel[filing{pod.Namespace, key, value}]...)
+		found = append(found, x.byLabel[filing{"", key, value}]...)
+	}
+	found = slices.DeleteFunc(found, func(s *selection) bool { return !s.picks(pod) })
+	slices.SortFunc(found, func(a, b *selection) int { return a.id - b.id })
+	return slices.Compact(found)
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+)
+
+// Shuffled attempts are for small problems, in which one unlucky choice can strand a large share of the pods.
+const (
+	maxShuffledPods     = 64
+	maxShuffledAttempts = 48
+)
+
+// Solve plans the cheapest nodes for a snapshot's pending pods.
+func Solve(snapshot *Snapshot) *Plan {
+	if !slices.ContainsFunc(snapshot.Pending, func(g Group) bool { return g.Count > 0 }) {
+		return &Plan{}
+	}
+	p := newProblem(snapshot)
+	best := p.newAttempt()
+	best.run()
+	if p.pods <= maxShuffledPods {
+		for seed := uint64(0); seed < maxShuffledAttempts && best.couldPlaceMore(); seed++ {
+			a := p.newAttempt()
+			if a.runShuffled(seed); a.unplacedPods() < best.unplacedPods() {
+				best = a
+			}
+		}
+	}
+	return best.plan()
+}
+
+// couldPlaceMore reports whether a pod that is left has somewhere to go but for the other pods.
+func (a *attempt) couldPlaceMore() bool {
+	for _, j := range a.jobs {
+		for i, c := range j.cells {
+			if j.left > 0 && (j.fits[i] != nil || slices.ContainsFunc(c.nodes, func(n int32) bool { return j.need.fitsIn(a.rooms[n]) })) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (a *attempt) plan() *Plan {
+	plan := &Plan{Unplaced: a.explain()}
+	for i, h := range a.hosts {
+		if h == nil {
+			continue
+		}
+		if pods := h.shares(); len(pods) > 0 {
+			plan.Placements = append(plan.Placements, Placement{Node: a.nodes[i], Pods: pods})
+		}
+	}
+	waiting := make([]int64, len(a.pools))
+	for _, h := range a.planned {
+		waiting[h.purchase.template.pool.index]++
+	}
+	menus := memo[*menu]{}
+	for _, h := range a.planned {
+		pool := h.purchase.template.pool
+		plan.Launches = append(plan.Launches, a.launch(h, waiting[pool.index], menus))
+		waiting[pool.index]--
+	}
+	return plan
+}
+
+// menu is the part of a launch that does not depend on which pods make up its load.
+type menu struct {
+	Launch
+	charge vector
+}
+
+// launch lists a node's options. It may use its share, among the pool's
+// waiting launches, of the headroom that the plan leaves.
+func (a *attempt) launch(h *host, waiting int64, menus memo[*menu]) Launch {
+	p := h.purchase
+	q := optionQuery{chosen: p.offer, set: h.set, load: h.load, allowance: slices.Clone(p.charge)}
+	headroom := a.stock.headroom[p.template.pool.index]
+	for d := range q.allowance {
+		q.allowance[d] += headroom[d] / waiting
+	}
+	key := signature(nil).number(int(p.index)).number(h.set.id).vector(h.load).vector(q.allowance).requirements(p.pin)
+	m := menus.get(key, func() *menu { return a.menu(q, p.pin) })
+	headroom.add(p.charge, 1)
+	headroom.add(m.charge, -1)
+
+	launch := m.Launch
+	launch.Pods = h.shares()
+	launch.Requests = maps.Clone(m.Requests)
+	for _, t := range h.tenants {
+		launch.Requests.Add(t.task.pod.Requests, t.count)
+	}
+	return launch
+}
+
+func (m *market) menu(q optionQuery, checked Requirements) *menu {
+	pins := []Requirements{checked}
+	if checked == nil {
+		pins = m.pins(q)
+	}
+	var options []*offer
+	var pin Requirements
+	for _, pin = range pins {
+		if options = m.options(q, pin, maxOptions); options != nil {
+			break
+		}
+	}
+	t := q.chosen.template
+	launch := Launch{
+		Pool: t.pool.Pool, Shape: q.chosen.shape, Offering: q.chosen.offering,
+		Requirements: pin, Labels: t.picked, Requests: Resources{},
+		RelaxedMinValues: missedMinValues(options),
+	}
+	for _, o := range options {
+		launch.Options = append(launch.Options, o.shape)
+	}
+	for _, d := range m.daemons {
+		if m.runsOnAll(d, options, pin) {
+			launch.Requests.Add(d.pod.Requests, 1)
+		}
+	}
+	return &menu{launch, envelope(options)}
+}
+
+func (m *market) runsOnAll(d daemon, options []*offer, pin Requirements) bool {
+	for _, option := range options {
+		for o := range m.siblings(option) {
+			if !d.offers.has(int(o.index)) && admits(pin, o) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,176 @@
+package engine
+
+// tariff is the going rate of each resource: the dual prices of the linear
+// program that covers a demand with fractional nodes at the least cost.
+type tariff struct {
+	demand vector
+	// nodes is the fewest nodes that some capped item needs, and urgent is how many items need that many.
+	nodes, urgent int
+
+	rates []float64
+	// nodeRate is what a node is worth merely for being one, to the urgent items.
+	nodeRate float64
+
+	tableau []float64
+	scale   []float64
+	basic   []int
+	free    []int
+}
+
+// slackRate is the least that a resource is worth, as a share of what it would
+// cost if bought for its own sake. It keeps every pod worth packing.
+const slackRate = 0.002
+
+func (t *tariff) reset(dimensions int) {
+	t.demand = resized(t.demand, dimensions)
+	t.nodes, t.urgent = 0, 0
+}
+
+func resized[S ~[]E, E any](s S, size int) S {
+	return append(s[:0], make(S, size)...)
+}
+
+func (t *tariff) addDemand(k *kind) {
+	t.demand.add(k.demand, 1)
+	if !k.capped {
+		return
+	}
+	for _, it := range k.items {
+		switch needed := it.nodesNeeded(); {
+		case needed > t.nodes:
+			t.nodes, t.urgent = needed, 1
+		case needed == t.nodes:
+			t.urgent++
+		default:
+			return
+		}
+	}
+}
+
+func (t *tariff) value(need vector) (value float64) {
+	for d, amount := range need {
+		value += t.rates[d] * float64(amount)
+	}
+	return value
+}
+
+// mostValue bounds the value of what a room can hold.
+func (t *tariff) mostValue(room vector) float64 {
+	value := t.nodeRate
+	for d, amount := range room {
+		value += t.rates[d] * float64(min(amount, t.demand[d]))
+	}
+	return value
+}
+
+// solve maximises the demand's value, subject to no candidate's room being
+// worth more than it costs. There is a column for each resource and one for
+// nodes, and a row for each candidate, so it takes a few pivots.
+//
+// Room beyond the whole demand is of no use, and is not counted.
+func (t *tariff) solve(choices []choice) {
+	columns := len(t.demand) + 1
+	width := columns + 1
+	t.tableau = resized(t.tableau, (len(choices)+1)*width)
+	t.scale = resized(t.scale, columns)
+	for i, c := range choices {
+		row := t.tableau[i*width:][:width]
+		for d, demand := range t.demand {
+			if demand > 0 {
+				row[d] = float64(min(c.room[d], demand)) / float64(demand) / c.cost
+			}
+		}
+		if t.nodes > 1 {
+			row[columns-1] = 1 / float64(t.nodes) / c.cost
+		}
+		row[columns] = 1
+		for d := range columns {
+			t.scale[d] = max(t.scale[d], row[d])
+		}
+	}
+	// Columns are scaled to a largest entry of 1, so that one tolerance serves all.
+	objective := t.tableau[len(choices)*width:]
+	for d, scale := range t.scale {
+		if scale > 0 {
+			objective[d] = -1 / scale
+			for i := range choices {
+				t.tableau[i*width+d] /= scale
+			}
+		}
+	}
+	shares := t.simplex(len(choices), columns)
+	t.rates = resized(t.rates, len(t.demand))
+	for d, demand := range t.demand {
+		if t.scale[d] > 0 {
+			t.rates[d] = max(shares[d], slackRate) / t.scale[d] / float64(demand)
+		}
+	}
+	t.nodeRate = 0
+	if last := columns - 1; t.scale[last] > 0 {
+		t.nodeRate = shares[last] / t.scale[last] / float64(t.nodes)
+	}
+}
+
+// simplex runs on the condensed tableau, whose last column is the right-hand
+// side and last row the objective. It returns the value of each variable.
+func (t *tariff) simplex(rows, columns int) []float64 {
+	const tolerance, maxPivots = 1e-9, 64
+	width := columns + 1
+	t.free, t.basic = resized(t.free, columns), resized(t.basic, rows)
+	for j := range t.free {
+		t.free[j] = j
+	}
+	for i := range t.basic {
+		t.basic[i] = columns + i
+	}
+	objective := t.tableau[rows*width:]
+	for range maxPivots {
+		entering := 0
+		for j := range columns {
+			if objective[j] < objective[entering] {
+				entering = j
+			}
+		}
+		leaving, least := -1, 0.0
+		for i := range rows {
+			if entry := t.tableau[i*width+entering]; entry > tolerance {
+				if ratio := t.tableau[i*width+columns] / entry; leaving < 0 || ratio < least {
+					leaving, least = i, ratio
+				}
+			}
+		}
+		if objective[entering] > -tolerance || leaving < 0 {
+			break
+		}
+		t.pivot(leaving, entering, width)
+	}
+	values := objective[:columns]
+	clear(values)
+	for i, variable := range t.basic {
+		if variable < columns {
+			values[variable] = t.tableau[i*width+columns]
+		}
+	}
+	return values
+}
+
+func (t *tariff) pivot(leaving, entering, width int) {
+	pivotRow := t.tableau[leaving*width:][:width]
+	inverse := 1 / pivotRow[entering]
+	pivotRow[entering] = 1
+	for j := range pivotRow {
+		pivotRow[j] *= inverse
+	}
+	for start := 0; start < len(t.tableau); start += width {
+		if start == leaving*width {
+			continue
+		}
+		row := t.tableau[start:][:width]
+		factor := row[entering]
+		row[entering] = 0
+		for j, entry := range pivotRow {
+			row[j] -= factor * entry
+		}
+	}
+	t.basic[leaving], t.free[entering] = t.free[entering], t.basic[leaving]
+}
