@@ -1,0 +1,25 @@
+// Package api gathers the custom resources that Dovetail serves. They are
+// wire-compatible with Karpenter's.
+package api
+
+//go:generate go tool controller-gen object crd paths=./... output:crd:dir=crds
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+
+	autoscalingv1beta1 "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	karpv1alpha1 "github.com/dovetail/dovetail/api/karpenter/v1alpha1"
+)
+
+// AddToScheme registers all five kinds and their lists.
+func AddToScheme(scheme *runtime.Scheme) error {
+	builder := runtime.NewSchemeBuilder(
+		karpv1.AddToScheme,
+		karpv1alpha1.AddToScheme,
+		awsv1.AddToScheme,
+		autoscalingv1beta1.AddToScheme,
+	)
+	return builder.AddToScheme(scheme)
+}

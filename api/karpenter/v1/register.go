@@ -1,0 +1,29 @@
+// Package v1 holds NodePool and NodeClaim, and the labels, annotations and taints of karpenter.sh.
+//
+// +kubebuilder:object:generate=true
+// +groupName=karpenter.sh
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The API group and the kinds in this package.
+const (
+	Group = "karpenter.sh"
+
+	KindNodePool  = "NodePool"
+	KindNodeClaim = "NodeClaim"
+)
+
+// GroupVersion identifies this package's API.
+var GroupVersion = schema.GroupVersion{Group: Group, Version: "v1"}
+
+// AddToScheme registers this package's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &NodePool{}, &NodePoolList{}, &NodeClaim{}, &NodeClaimList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}
