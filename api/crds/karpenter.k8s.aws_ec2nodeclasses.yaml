@@ -117,7 +117,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: tags must not have an empty key
-                        rule: '!(” in self)'
+                        rule: self.all(key, size(key) > 0)
                   type: object
                   x-kubernetes-validations:
                   - message: a term needs alias, id, name, ssmParameter or tags
@@ -255,7 +255,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: tags must not have an empty key
-                        rule: '!(” in self)'
+                        rule: self.all(key, size(key) > 0)
                   type: object
                   x-kubernetes-validations:
                   - message: a term needs id, instanceMatchCriteria or tags
@@ -598,7 +598,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: tags must not have an empty key
-                        rule: '!(” in self)'
+                        rule: self.all(key, size(key) > 0)
                   type: object
                   x-kubernetes-validations:
                   - message: a term needs id, name or tags
@@ -635,7 +635,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: tags must not have an empty key
-                        rule: '!(” in self)'
+                        rule: self.all(key, size(key) > 0)
                   type: object
                   x-kubernetes-validations:
                   - message: a term needs id or tags

@@ -178,7 +178,9 @@ spec:
                           type: string
                         description: Labels are put on each node, and pods may select
                           on them.
+                        maxProperties: 100
                         type: object
+                        x-kubernetes-map-type: atomic
                         x-kubernetes-validations:
                         - message: labels must not set kubernetes.io/hostname
                           rule: '!(''kubernetes.io/hostname'' in self)'

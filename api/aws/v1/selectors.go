@@ -9,7 +9,7 @@ type TagValue = string
 // SelectorTags are the tags that a selected resource must all have.
 // +kubebuilder:object:generate=false
 // +kubebuilder:validation:MaxProperties=20
-// +kubebuilder:validation:XValidation:rule="!(” in self)",message="tags must not have an empty key"
+// +kubebuilder:validation:XValidation:rule="self.all(key, size(key) > 0)",message="tags must not have an empty key"
 type SelectorTags map[string]TagValue
 
 // DeepCopy returns a copy of the map.

@@ -86,6 +86,11 @@ type LabelValue = string
 
 // Labels are Kubernetes labels.
 // +kubebuilder:object:generate=false
+// +mapType=atomic
+// +kubebuilder:validation:MaxProperties=100
+// +kubebuilder:validation:XValidation:rule="!('kubernetes.io/hostname' in self)",message="labels must not set kubernetes.io/hostname"
+// +kubebuilder:validation:XValidation:rule="self.all(k, !k.matches('^[^/]*karpenter[.]sh(/|$)') || k == 'karpenter.sh/capacity-type')",message="labels may set only capacity-type in the reserved domain karpenter.sh"
+// +kubebuilder:validation:XValidation:rule="self.all(k, !k.matches('^[^/]*karpenter[.]k8s[.]aws(/|$)') || k.matches('^karpenter[.]k8s[.]aws/(ec2nodeclass|instance-(category|generation|family|size|cpu|cpu-manufacturer|cpu-sustained-clock-speed-mhz|memory|hypervisor|local-nvme|ebs-bandwidth|network-bandwidth|gpu-(name|manufacturer|count|memory)|accelerator-(name|manufacturer|count)|encryption-in-transit-supported|capability-flex|tenancy)|capacity-reservation-(id|type|interruptible)|placement-group-(id|partition))$'))",message="labels may set only well-known keys in the reserved domain karpenter.k8s.aws"
 type Labels map[string]LabelValue
 
 // DeepCopy returns a copy of the map.
@@ -94,11 +99,6 @@ func (l Labels) DeepCopy() Labels { return maps.Clone(l) }
 // ObjectMeta is the metadata that a template can set.
 type ObjectMeta struct {
 	// Labels are put on each node, and pods may select on them.
-	// +mapType=atomic
-	// +kubebuilder:validation:MaxProperties=100
-	// +kubebuilder:validation:XValidation:rule="!('kubernetes.io/hostname' in self)",message="labels must not set kubernetes.io/hostname"
-	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.matches('^[^/]*karpenter[.]sh(/|$)') || k == 'karpenter.sh/capacity-type')",message="labels may set only capacity-type in the reserved domain karpenter.sh"
-	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.matches('^[^/]*karpenter[.]k8s[.]aws(/|$)') || k.matches('^karpenter[.]k8s[.]aws/(ec2nodeclass|instance-(category|generation|family|size|cpu|cpu-manufacturer|cpu-sustained-clock-speed-mhz|memory|hypervisor|local-nvme|ebs-bandwidth|network-bandwidth|gpu-(name|manufacturer|count|memory)|accelerator-(name|manufacturer|count)|encryption-in-transit-supported|capability-flex|tenancy)|capacity-reservation-(id|type|interruptible)|placement-group-(id|partition))$'))",message="labels may set only well-known keys in the reserved domain karpenter.k8s.aws"
 	// +optional
 	Labels Labels `json:"labels,omitempty"`
 
