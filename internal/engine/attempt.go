@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 )
@@ -11,7 +12,19 @@ const maxRounds = 4
 // attempt is one try at placing every pod.
 type attempt struct {
 	*problem
-	jobs   []*job
+	// parent, if set, is the attempt whose placements this one builds on.
+	parent *attempt
+	// jobs are largest first, with those that follow other pods last.
+	jobs  []*job
+	jobOf map[*task]*job
+	// destinations are the snapshot's nodes that may take pods, in the order in which they are tried.
+	destinations []int32
+	// unsteered is set for pods that the kube-scheduler will place without a hint from us.
+	unsteered  bool
+	noLaunches bool
+	// effort is how many steps the packer may spend on improving its result.
+	effort int
+
 	census census
 	stock  *stock
 	// hosts are the snapshot's nodes, nil until touched. planned are the new ones.
@@ -44,16 +57,28 @@ type step struct {
 }
 
 func (p *problem) newAttempt() *attempt {
-	a := &attempt{
-		problem: p,
-		census:  p.census.clone(),
-		stock:   newStock(p.market, p.snapshot.HeldReservations),
-		hosts:   make([]*host, len(p.nodes)),
+	return &attempt{
+		problem:      p,
+		destinations: p.openNodes,
+		effort:       fullEffort,
+		census:       p.census.clone(),
+		stock:        newStock(p.market, p.snapshot.HeldReservations),
+		hosts:        make([]*host, len(p.nodes)),
 	}
-	for _, t := range p.tasks {
-		a.jobs = append(a.jobs, &job{stance: t.strictest, left: t.count})
+}
+
+// assign gives the attempt its jobs. No two groups may have the same Pod.
+func (a *attempt) assign(groups []Group) {
+	a.jobOf = make(map[*task]*job, len(groups))
+	for i, group := range groups {
+		if group.Count > 0 {
+			j := &job{stance: a.tasks[group.Pod].strictest, group: i, left: group.Count}
+			a.jobs, a.jobOf[j.task] = append(a.jobs, j), j
+		}
 	}
-	return a
+	slices.SortFunc(a.jobs, func(x, y *job) int {
+		return cmp.Or(compareBools(x.follows, y.follows), slices.Compare(y.need, x.need), cmp.Compare(x.group, y.group))
+	})
 }
 
 // run places pods by price.
@@ -157,16 +182,13 @@ func (a *attempt) openForAnchor(follower *job) bool {
 func (a *attempt) hostForBoth(anchor *stance, theirs *cell, follower *stance, ours *cell) *host {
 	both := slices.Clone(anchor.need)
 	both.add(follower.need, 1)
-	for _, node := range theirs.nodes {
-		if !both.fitsIn(a.rooms[node]) {
-			continue
-		}
-		if h := a.existing(node); h.spare(both, 1) > 0 && a.welcomes(anchor, h.counts, 1) > 0 && slices.Contains(ours.nodes, node) {
-			return h
+	for _, node := range a.destinations {
+		if theirs.hasNode(node) && ours.hasNode(node) && both.fitsIn(a.free(node)) && a.takes(node, anchor, 1) > 0 {
+			return a.existing(node)
 		}
 	}
 	shared := &cell{offers: a.intersect(theirs.offers, ours.offers)}
-	if a.bestFit(shared.offers, both) == nil {
+	if a.noLaunches || a.bestFit(shared.offers, both) == nil {
 		return nil
 	}
 	return a.open(anchor, shared)
@@ -178,5 +200,3 @@ func (a *attempt) unplacedPods() (pods int) {
 	}
 	return pods
 }
-
-func (a *attempt) job(t *task) *job { return a.jobs[t.rank] }

@@ -6,8 +6,8 @@ type cell struct {
 	// domains has the cell's domain in each view, or absent.
 	domains []int32
 	offers  *offerSet
-	// nodes are indexes of open nodes, in the order in which they are tried.
-	nodes []int32
+	// nodes is nil if the cell has no open node.
+	nodes bitset
 }
 
 // cells splits a reach by views. The result is shared by all pods that ask the same.
@@ -41,7 +41,10 @@ func (p *problem) cells(within *reach, views []*view) []*cell {
 		for _, i := range p.openNodes {
 			if within.nodes.has(int(i)) {
 				at := locate(func(v *view) int32 { return v.ofNode(int(i)) })
-				cells[at].nodes = append(cells[at].nodes, i)
+				if cells[at].nodes == nil {
+					cells[at].nodes = newBitset(len(p.nodes))
+				}
+				cells[at].nodes.set(int(i))
 			}
 		}
 		for i, c := range cells {
@@ -50,3 +53,5 @@ func (p *problem) cells(within *reach, views []*view) []*cell {
 		return cells
 	})
 }
+
+func (c *cell) hasNode(node int32) bool { return c.nodes != nil && c.nodes.has(int(node)) }

@@ -10,8 +10,8 @@ type view struct {
 	// only, if set, hides the places that a spread does not count.
 	only   *places
 	offers int
-	// populated marks the domains that have a node.
-	populated []bool
+	// population counts the nodes in each domain.
+	population *counter
 }
 
 func (v *view) ofOffer(i int) int32 {
@@ -67,6 +67,8 @@ type topology struct {
 	ports      []portCounter
 	counters   int
 	domains    int
+	// heldBy and marksOf are about the pods on nodes.
+	heldBy, marksOf map[*Pod][]*counter
 }
 
 type portCounter struct {
@@ -75,7 +77,10 @@ type portCounter struct {
 }
 
 func newTopology(m *market) *topology {
-	return &topology{market: m, selections: newSelectionIndex(), columns: map[string]*column{}, views: memo[*view]{}}
+	return &topology{
+		market: m, selections: newSelectionIndex(), columns: map[string]*column{}, views: memo[*view]{},
+		heldBy: map[*Pod][]*counter{}, marksOf: map[*Pod][]*counter{},
+	}
 }
 
 // view returns nil for the hostname. With a reach, it counts only the places
@@ -97,12 +102,7 @@ func (t *topology) view(key string, within *reach, keys []string) *view {
 				v.only.and(m.match(Requirement{Key: other, Operator: Exists}))
 			}
 		}
-		v.populated = make([]bool, len(v.domains.values))
-		for i := range m.nodes {
-			if domain := v.ofNode(i); domain != absent {
-				v.populated[domain] = true
-			}
-		}
+		v.population = t.newCounter(v)
 		return v
 	})
 }
@@ -176,33 +176,49 @@ func marks(held []*counter, picking []*selection) []*counter {
 	return slices.Compact(all)
 }
 
-// takeCensus counts the pods that are on nodes already, and returns the counts by host too.
-func (t *topology) takeCensus(held map[*Pod][]*counter) (census, []map[int32]int32) {
-	c := census{make([]int32, t.domains), make([]int32, t.counters)}
-	byHost := make([]map[int32]int32, len(t.market.nodes))
+// countNode adds a node of the snapshot and its pods to a census, or with a
+// sign of -1 takes them out. If byHost is not nil, it gets the node's own counts.
+func (t *topology) countNode(c census, node int, sign int, byHost *map[int32]int32) {
 	if t.counters == 0 {
-		return c, byHost
+		return
 	}
-	known := map[*Pod][]*counter{}
-	for i, node := range t.market.nodes {
-		for _, group := range node.Pods {
-			counters, seen := known[group.Pod]
-			if !seen {
-				counters = marks(held[group.Pod], t.selections.picking(group.Pod))
-				known[group.Pod] = counters
+	for _, v := range t.views {
+		c.add(v.population, v.ofNode(node), sign)
+	}
+	for _, group := range t.market.nodes[node].Pods {
+		counters, known := t.marksOf[group.Pod]
+		if !known {
+			counters = marks(t.heldBy[group.Pod], t.selections.picking(group.Pod))
+			t.marksOf[group.Pod] = counters
+		}
+		for _, k := range counters {
+			if k.view != nil {
+				c.add(k, k.view.ofNode(node), sign*group.Count)
+				continue
 			}
-			for _, k := range counters {
-				if k.view != nil {
-					c.add(k, k.view.ofNode(i), group.Count)
-					continue
+			c.totals[k.id] += int32(sign * group.Count)
+			if byHost != nil {
+				if *byHost == nil {
+					*byHost = map[int32]int32{}
 				}
-				if byHost[i] == nil {
-					byHost[i] = map[int32]int32{}
-				}
-				byHost[i][k.id] += int32(group.Count)
-				c.totals[k.id] += int32(group.Count)
+				(*byHost)[k.id] += int32(group.Count)
 			}
 		}
 	}
-	return c, byHost
+}
+
+// registerRunningPods notes the anti-affinities and host ports of the pods on nodes.
+func (t *topology) registerRunningPods() {
+	portsMatter := len(t.ports) > 0
+	for _, node := range t.market.nodes {
+		for _, group := range node.Pods {
+			pod := group.Pod
+			if len(pod.AntiAffinity) == 0 && (!portsMatter || len(pod.HostPorts) == 0) {
+				continue
+			}
+			if _, seen := t.heldBy[pod]; !seen {
+				t.heldBy[pod] = append(t.repellers(pod), t.portCounters(pod)...)
+			}
+		}
+	}
 }

@@ -137,7 +137,7 @@ func (a *attempt) explainStock(need vector, pool *poolInfo, offers *offerSet) Re
 		}
 		if _, allowed, _ := a.quote(a.stock, o, offers, need); allowed {
 			q := optionQuery{chosen: o, set: offers, load: need, allowance: headroom}
-			relaxed := a.menu(q, nil).RelaxedMinValues
+			relaxed := a.menu(q, nil, maxOptions).RelaxedMinValues
 			for _, r := range pool.minValues {
 				if has, missed := relaxed[r.Key]; missed {
 					return Rejection{Rule: RuleMinValues, Subject: r.Key, Wanted: int64(r.MinValues), Best: int64(has)}

@@ -7,8 +7,8 @@ import (
 
 // host is a node that pods are planned onto: one of the snapshot's, or a new one.
 type host struct {
-	// room is the whole of what the planned pods may use, and load is what they do.
-	room, load vector
+	// load is what the planned pods use, and free is what they leave.
+	load, free vector
 	counts     map[int32]int32
 	tenants    []tenant
 
@@ -22,10 +22,31 @@ type tenant struct {
 	count int
 }
 
+func (a *attempt) newHost() *host { return &host{load: a.dimensions.zero(), free: a.dimensions.zero()} }
+
+// touched returns the host for a node of the snapshot if this attempt, or the one it was forked from, has used it.
+func (a *attempt) touched(node int32) *host {
+	if a.hosts[node] == nil && a.parent != nil {
+		return a.parent.hosts[node]
+	}
+	return a.hosts[node]
+}
+
+func (a *attempt) free(node int32) vector {
+	if h := a.touched(node); h != nil {
+		return h.free
+	}
+	return a.rooms[node]
+}
+
 // existing returns the host for a node of the snapshot, copying it on first use.
 func (a *attempt) existing(node int32) *host {
 	if a.hosts[node] == nil {
-		a.hosts[node] = &host{room: a.rooms[node], load: a.dimensions.zero(), counts: maps.Clone(a.hostCounts[node])}
+		counts := a.hostCounts[node]
+		if h := a.touched(node); h != nil {
+			counts = h.counts
+		}
+		a.hosts[node] = &host{load: a.dimensions.zero(), free: slices.Clone(a.free(node)), counts: maps.Clone(counts)}
 	}
 	return a.hosts[node]
 }
@@ -34,6 +55,7 @@ func (a *attempt) existing(node int32) *host {
 // Counts by domain are the caller's business.
 func (a *attempt) house(h *host, t *task, count int) {
 	h.load.add(t.need, count)
+	h.free.add(t.need, -count)
 	if h.counts == nil && len(t.hostMarks) > 0 {
 		h.counts = map[int32]int32{}
 	}
@@ -61,25 +83,11 @@ func (a *attempt) welcomes(s *stance, counts map[int32]int32, most int) int {
 	return most
 }
 
-// spare says how many more pods of a size the host has room for.
-func (h *host) spare(need vector, most int) int {
-	for d, amount := range need {
-		if amount > 0 {
-			free := h.room[d] - h.load[d]
-			if free < amount {
-				return 0
-			}
-			most = int(min(int64(most), free/amount))
-		}
-	}
-	return most
-}
-
 // shares merges a host's tenants into one share per group.
-func (h *host) shares() []Share {
+func (a *attempt) shares(h *host) []Share {
 	shares := make([]Share, 0, len(h.tenants))
 	for _, t := range h.tenants {
-		shares = append(shares, Share{t.task.group, t.count})
+		shares = append(shares, Share{a.jobOf[t.task].group, t.count})
 	}
 	slices.SortFunc(shares, func(a, b Share) int { return a.Group - b.Group })
 	merged := shares[:0]
@@ -100,10 +108,12 @@ func (a *attempt) refit(h *host, set *offerSet, load vector) bool {
 	}
 	best, found := a.cheapest(a.stock, set, load)
 	if found {
-		h.purchase, h.set, h.room = best, set, best.room
+		h.purchase, h.set = best, set
 	}
 	if h.purchase.offer != nil {
 		a.stock.take(h.purchase, 1)
+		copy(h.free, h.purchase.room)
+		h.free.add(h.load, -1)
 	}
 	return found
 }

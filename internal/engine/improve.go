@@ -5,12 +5,12 @@ import (
 	"slices"
 )
 
-// The search may take this many steps, and as many again as the first packing took.
-const baseEffort = 600_000
+// fullEffort is how many steps the search may take for a plan that is to be carried out.
+const fullEffort = 600_000
 
 // improve empties a few bins at a time, packs their pods again with another
 // taste, and keeps the result if it costs no more.
-func (p *packer) improve(bins []*bin) []*bin {
+func (p *packer) improve(bins []*bin, effort int) []*bin {
 	// Pods that got no bin stay out of the search.
 	var homeless []take
 	for _, k := range p.kinds {
@@ -20,7 +20,7 @@ func (p *packer) improve(bins []*bin) []*bin {
 			it.move(it.left)
 		}
 	}
-	effort := 2*p.work + baseEffort
+	effort += 2 * p.work
 	for failures := 0; p.work < effort && failures < 8*len(bins)+8 && len(bins) > 0; failures++ {
 		chosen := p.chooseBins(bins)
 		kept := len(bins) - chosen

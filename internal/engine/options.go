@@ -15,10 +15,16 @@ type optionQuery struct {
 	load   vector
 	// allowance is the most capacity that the node may count against limits.
 	allowance vector
+	// markup, unless 0, is how many times the chosen price an option may cost.
+	markup float64
+}
+
+func (q optionQuery) affords(o *offer) bool {
+	return q.markup == 0 || o.offering.Price <= q.chosen.offering.Price*q.markup
 }
 
 func (q optionQuery) holds(o *offer) bool {
-	return q.set.has(o) && q.load.fitsIn(o.room) && o.capacity.fitsIn(q.allowance)
+	return q.set.has(o) && q.load.fitsIn(o.room) && o.capacity.fitsIn(q.allowance) && q.affords(o)
 }
 
 // pins lists the requirements that a launch could carry, widest first. The
@@ -45,7 +51,7 @@ func (m *market) pins(q optionQuery) []Requirements {
 	for i := range q.set.members.between(q.chosen.template.start, q.chosen.template.end) {
 		o := &m.offers[i]
 		if q.load.fitsIn(o.room) && !slices.Contains(zones, o.offering.Zone) &&
-			o.offering.Available && o.offering.CapacityType == offering.CapacityType {
+			o.offering.Available && o.offering.CapacityType == offering.CapacityType && q.affordsZone(m, o.offering.Zone) {
 			zones = append(zones, o.offering.Zone)
 		}
 	}
@@ -164,4 +170,14 @@ func missedMinValues(options []*offer) map[string]int {
 		}
 	}
 	return missed
+}
+
+// affordsZone reports whether the chosen type stays affordable if EC2 may launch it in a zone.
+func (q optionQuery) affordsZone(m *market, zone string) bool {
+	for o := range m.siblings(q.chosen) {
+		if o.offering.Zone == zone && o.offering.CapacityType == q.chosen.offering.CapacityType && !q.affords(o) {
+			return false
+		}
+	}
+	return true
 }

@@ -68,7 +68,7 @@ func (a *attempt) cutOrders(items []*item) (counted bool) {
 			if len(o.views) > 0 {
 				counted = counted || cut > 0
 			} else {
-				a.job(o.task).left += cut
+				a.jobOf[o.task].left += cut
 			}
 		}
 	}
@@ -101,7 +101,7 @@ func (a *attempt) retrace() {
 		})
 	}
 	for _, s := range waiting {
-		a.job(s.task).left += s.pods
+		a.jobOf[s.task].left += s.pods
 		if s.host != nil {
 			a.house(s.host, s.task, -s.pods)
 		}
@@ -128,7 +128,8 @@ func (a *attempt) deal(items []*item, bins []*bin) []*host {
 	hosts := make([]*host, len(bins))
 	seats := make(map[*item][]seat, len(items))
 	for i, b := range bins {
-		hosts[i] = &host{purchase: b.purchase, room: b.room, load: a.dimensions.zero()}
+		hosts[i] = a.newHost()
+		hosts[i].purchase = b.purchase
 		for _, t := range b.takes {
 			seats[t.item] = append(seats[t.item], seat{hosts[i], t.count})
 		}

@@ -168,7 +168,10 @@ func (a *attempt) packStage(items []*item, lanes []*lane) []*bin {
 			return bins
 		}
 	}
-	return p.improve(bins)
+	if a.effort == 0 {
+		return bins
+	}
+	return p.improve(bins, a.effort)
 }
 
 // priceByScarcity has a node cost the share of its pool's headroom that it takes.

@@ -11,6 +11,8 @@ const maxGrowthTries = 32
 // job is a task's progress in one attempt.
 type job struct {
 	*stance
+	// group is the job's index in the plan's shares.
+	group int
 	// left counts the pods that are neither on a host nor queued for the packer.
 	left int
 }
@@ -127,6 +129,11 @@ func (a *attempt) commit(s step) int {
 
 // placeOnHosts uses room that is there already: on the snapshot's nodes, and then on planned ones.
 func (a *attempt) placeOnHosts(j *job, cells []int, cursors []cursor, most int) int {
+	if a.unsteered {
+		if c, node := a.likeliestNode(j.stance, cells, cursors); c != nil {
+			return a.commit(step{stance: j.stance, cell: c, host: a.existing(node), pods: 1})
+		}
+	}
 	for _, i := range cells {
 		if h, pods := a.roomOnNode(j.stance, j.cells[i], &cursors[i], most); pods > 0 {
 			return a.commit(step{stance: j.stance, cell: j.cells[i], host: h, pods: pods})
@@ -136,7 +143,7 @@ func (a *attempt) placeOnHosts(j *job, cells []int, cursors []cursor, most int) 
 		c, at := j.cells[i], &cursors[i]
 		for ; at.planned < len(a.planned); at.planned++ {
 			h := a.planned[at.planned]
-			pods := h.spare(j.need, most)
+			pods := min(j.need.timesIn(h.free), most)
 			if pods == 0 || !c.offers.has(h.purchase.offer) {
 				continue
 			}
@@ -149,19 +156,29 @@ func (a *attempt) placeOnHosts(j *job, cells []int, cursors []cursor, most int) 
 }
 
 func (a *attempt) roomOnNode(s *stance, c *cell, at *cursor, most int) (*host, int) {
-	for ; at.node < len(c.nodes); at.node++ {
-		node := c.nodes[at.node]
-		if !s.need.fitsIn(a.rooms[node]) || a.shuffle != nil && a.shuffle.IntN(4) == 0 {
+	for ; c.nodes != nil && at.node < len(a.destinations); at.node++ {
+		node := a.destinations[at.node]
+		if !c.hasNode(node) || a.shuffle != nil && a.shuffle.IntN(4) == 0 {
 			continue
 		}
-		h := a.existing(node)
-		if pods := h.spare(s.need, most); pods > 0 {
-			if pods = a.welcomes(s, h.counts, pods); pods > 0 {
-				return h, pods
-			}
+		if pods := a.takes(node, s, most); pods > 0 {
+			return a.existing(node), pods
 		}
 	}
 	return nil, 0
+}
+
+// takes says how many pods a node of the snapshot can take, up to most.
+func (a *attempt) takes(node int32, s *stance, most int) int {
+	free := a.free(node)
+	if !s.need.fitsIn(free) {
+		return 0
+	}
+	counts := a.hostCounts[node]
+	if h := a.touched(node); h != nil {
+		counts = h.counts
+	}
+	return a.welcomes(s, counts, min(most, s.need.timesIn(free)))
 }
 
 // makeRoom readies a new node for more pods, with another type if need be.
@@ -179,7 +196,7 @@ func (a *attempt) makeRoom(h *host, c *cell, need vector, pods int) bool {
 func (a *attempt) placeOnNewNode(j *job, cells []int, cursors []cursor, most int, how method) int {
 	for _, i := range cells {
 		c, at := j.cells[i], &cursors[i]
-		if j.fits[i] == nil || at.exhausted {
+		if j.fits[i] == nil || at.exhausted || a.noLaunches {
 			continue
 		}
 		if how == inBulk {
@@ -222,7 +239,7 @@ func (a *attempt) grow(s *stance, c *cell) *host {
 
 // open plans a node for one pod.
 func (a *attempt) open(s *stance, c *cell) *host {
-	h := &host{load: a.dimensions.zero()}
+	h := a.newHost()
 	if a.welcomes(s, nil, 1) == 0 || !a.makeRoom(h, c, s.need, 1) {
 		return nil
 	}

@@ -10,92 +10,65 @@ type problem struct {
 	*market
 	snapshot *Snapshot
 	topology *topology
-	// tasks are largest first, with those that follow other pods last.
-	tasks []*task
-	pods  int
+	tasks    map[*Pod]*task
 
 	census     census
 	hostCounts []map[int32]int32
 	rooms      []vector
-	// openNodes are the nodes with room for some pod: initialized ones first, and then the fullest.
+	sizes      []nodeSize
+	// openNodes are the nodes with room for some pod: those that stay first, then the initialized, then the fullest.
 	openNodes  []int32
 	softTaints []Taint
 	partitions memo[[]*cell]
 }
 
+// newProblem compiles a snapshot that has at least one pending group.
 func newProblem(snapshot *Snapshot) *problem {
-	p := &problem{market: newMarket(snapshot), snapshot: snapshot, partitions: memo[[]*cell]{}}
+	p := &problem{market: newMarket(snapshot), snapshot: snapshot, tasks: map[*Pod]*task{}, partitions: memo[[]*cell]{}}
 	p.topology = newTopology(p.market)
 	preferences := !snapshot.IgnorePreferences
 
+	var tasks []*task
 	var heldByTask [][]*counter
-	for i, group := range snapshot.Pending {
-		if group.Count > 0 {
-			t := &task{group: i, pod: group.Pod, count: group.Count, need: p.dimensions.need(group.Pod)}
+	for _, group := range snapshot.Pending {
+		if p.tasks[group.Pod] == nil {
+			t := &task{pod: group.Pod, need: p.dimensions.need(group.Pod)}
 			var held []*counter
 			t.rules, held = p.topology.topologyRules(group.Pod, preferences)
-			p.tasks, heldByTask = append(p.tasks, t), append(heldByTask, held)
-			p.pods += group.Count
+			p.tasks[group.Pod], tasks, heldByTask = t, append(tasks, t), append(heldByTask, held)
 		}
 	}
-	p.census, p.hostCounts = p.topology.takeCensus(p.registerRunningPods())
-	p.listOpenNodes()
-	p.listSoftTaints()
-	for i, t := range p.tasks {
-		p.compile(t, heldByTask[i], preferences)
+	p.topology.registerRunningPods()
+	p.census = census{make([]int32, p.topology.domains), make([]int32, p.topology.counters)}
+	p.hostCounts = make([]map[int32]int32, len(p.nodes))
+	for i := range p.nodes {
+		p.topology.countNode(p.census, i, 1, &p.hostCounts[i])
 	}
-	slices.SortFunc(p.tasks, func(a, b *task) int {
-		return cmp.Or(
-			compareBools(a.strictest.follows, b.strictest.follows),
-			slices.Compare(b.need, a.need),
-			cmp.Compare(a.group, b.group),
-		)
-	})
-	for i, t := range p.tasks {
-		t.rank = i
+	p.listOpenNodes(tasks)
+	p.listSoftTaints()
+	for i, t := range tasks {
+		p.compile(t, heldByTask[i], preferences)
 	}
 	return p
 }
 
-// registerRunningPods returns the counters that pods on nodes hold.
-func (p *problem) registerRunningPods() map[*Pod][]*counter {
-	held := map[*Pod][]*counter{}
-	portsMatter := len(p.topology.ports) > 0
-	for _, node := range p.nodes {
-		for _, group := range node.Pods {
-			pod := group.Pod
-			if len(pod.AntiAffinity) == 0 && (!portsMatter || len(pod.HostPorts) == 0) {
-				continue
-			}
-			if _, seen := held[pod]; !seen {
-				held[pod] = append(p.topology.repellers(pod), p.topology.portCounters(pod)...)
-			}
-		}
-	}
-	return held
-}
-
-func (p *problem) listOpenNodes() {
-	if len(p.tasks) == 0 {
-		return
-	}
-	least := slices.Clone(p.tasks[0].need)
-	for _, t := range p.tasks {
+func (p *problem) listOpenNodes(tasks []*task) {
+	least := slices.Clone(tasks[0].need)
+	for _, t := range tasks {
 		for d := range least {
 			least[d] = min(least[d], t.need[d])
 		}
 	}
-	p.rooms = make([]vector, len(p.nodes))
+	p.rooms, p.sizes = make([]vector, len(p.nodes)), make([]nodeSize, len(p.nodes))
 	for i, node := range p.nodes {
-		if node.Closed {
-			continue
-		}
-		if p.rooms[i] = p.dimensions.room(node.Free, node.FreeAttachments); least.fitsIn(p.rooms[i]) {
+		p.rooms[i], p.sizes[i] = p.dimensions.room(node.Free, node.FreeAttachments), sizeOf(node)
+		if !node.Closed && least.fitsIn(p.rooms[i]) {
 			p.openNodes = append(p.openNodes, int32(i))
 		}
 	}
 	slices.SortFunc(p.openNodes, func(a, b int32) int {
 		return cmp.Or(
+			compareBools(p.nodes[a].Leaving, p.nodes[b].Leaving),
 			compareBools(p.nodes[a].Starting, p.nodes[b].Starting),
 			slices.Compare(p.rooms[a], p.rooms[b]),
 			cmp.Compare(a, b),

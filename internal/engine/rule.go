@@ -16,8 +16,8 @@ type rule struct {
 	// For a spread over domains it is on top of the emptiest domain's count.
 	most       int32
 	minDomains int
-	// domains are those that a spread compares.
-	domains []int32
+	// launchable marks the domains that a spread compares even while they have no node.
+	launchable []bool
 	// kin are the counters of all of an affinity's terms. While they are all
 	// zero, a pod that they would count may go anywhere.
 	kin []*counter
@@ -173,25 +173,27 @@ func (r *rule) bounds(c census) (low, high int32) {
 		}
 		return 1, math.MaxInt32
 	case RuleSpread:
-		return 0, r.emptiest(c.of(r.counter)) + r.most
+		return 0, r.emptiest(c) + r.most
 	default:
 		return 0, 0
 	}
 }
 
-func (r *rule) emptiest(counts []int32) int32 {
-	if len(r.domains) < max(r.minDomains, 1) {
-		return 0
-	}
-	lowest := int32(math.MaxInt32 / 2)
-	for _, domain := range r.domains {
-		lowest = min(lowest, counts[domain])
-	}
-	// Pods that were planned into a domain have opened it.
-	for _, count := range counts {
-		if count > 0 {
+func (r *rule) emptiest(c census) int32 {
+	nodes := c.of(r.counter.view.population)
+	lowest, domains := int32(math.MaxInt32), 0
+	for domain, count := range c.of(r.counter) {
+		known := r.launchable[domain] || nodes[domain] > 0
+		if known {
+			domains++
+		}
+		// Pods that were planned into a domain have opened it.
+		if known || count > 0 {
 			lowest = min(lowest, count)
 		}
+	}
+	if domains < max(r.minDomains, 1) {
+		return 0
 	}
 	return lowest
 }

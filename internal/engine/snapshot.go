@@ -51,8 +51,8 @@ type Node struct {
 	// Taints leaves out the startup and ephemeral taints of a node that is not
 	// initialized yet.
 	Taints []Taint
-	// Free is allocatable less the requests of Pods and of daemons yet to arrive.
-	Free Resources
+	// Free is Allocatable less the requests of Pods and of daemons yet to arrive.
+	Allocatable, Free Resources
 	// FreeAttachments is how many more volumes each CSI driver can attach. An
 	// absent driver has no limit.
 	FreeAttachments map[string]int64
@@ -60,6 +60,10 @@ type Node struct {
 	Pods []Group
 	// Starting marks a node that is not initialized. It is tried after the others.
 	Starting bool
+	// Leaving marks a node that is next in line to be removed. It is tried last.
+	Leaving bool
+	// Settling marks a node whose pods changed too recently for consolidation to move others onto it.
+	Settling bool
 	// Closed marks a node that takes no more pods. Its own still count for topology.
 	Closed bool
 }

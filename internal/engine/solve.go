@@ -13,28 +13,40 @@ const (
 
 // Solve plans the cheapest nodes for a snapshot's pending pods.
 func Solve(snapshot *Snapshot) *Plan {
-	if !slices.ContainsFunc(snapshot.Pending, func(g Group) bool { return g.Count > 0 }) {
+	// Tasks are known by their Pod, so groups that share one get a copy each.
+	distinct := *snapshot
+	distinct.Pending = slices.Clone(snapshot.Pending)
+	seen, pods := map[*Pod]bool{}, 0
+	for i, group := range distinct.Pending {
+		if seen[group.Pod] {
+			distinct.Pending[i].Pod = new(*group.Pod)
+		}
+		seen[group.Pod], pods = true, pods+max(group.Count, 0)
+	}
+	if pods == 0 {
 		return &Plan{}
 	}
-	p := newProblem(snapshot)
+
+	p := newProblem(&distinct)
 	best := p.newAttempt()
+	best.assign(distinct.Pending)
 	best.run()
-	if p.pods <= maxShuffledPods {
-		for seed := uint64(0); seed < maxShuffledAttempts && best.couldPlaceMore(); seed++ {
-			a := p.newAttempt()
-			if a.runShuffled(seed); a.unplacedPods() < best.unplacedPods() {
-				best = a
-			}
+	for seed := uint64(0); pods <= maxShuffledPods && seed < maxShuffledAttempts && best.couldPlaceMore(); seed++ {
+		a := p.newAttempt()
+		a.assign(distinct.Pending)
+		if a.runShuffled(seed); a.unplacedPods() < best.unplacedPods() {
+			best = a
 		}
 	}
-	return best.plan()
+	return best.plan(launchTerms{most: maxOptions})
 }
 
 // couldPlaceMore reports whether a pod that is left has somewhere to go but for the other pods.
 func (a *attempt) couldPlaceMore() bool {
 	for _, j := range a.jobs {
 		for i, c := range j.cells {
-			if j.left > 0 && (j.fits[i] != nil || slices.ContainsFunc(c.nodes, func(n int32) bool { return j.need.fitsIn(a.rooms[n]) })) {
+			holds := func(node int32) bool { return c.hasNode(node) && j.need.fitsIn(a.rooms[node]) }
+			if j.left > 0 && (j.fits[i] != nil || slices.ContainsFunc(a.destinations, holds)) {
 				return true
 			}
 		}
@@ -42,13 +54,20 @@ func (a *attempt) couldPlaceMore() bool {
 	return false
 }
 
-func (a *attempt) plan() *Plan {
+// launchTerms narrow the options of a plan's launches.
+type launchTerms struct {
+	most int
+	// markup, unless 0, is how many times the planned price an option may cost.
+	markup float64
+}
+
+func (a *attempt) plan(terms launchTerms) *Plan {
 	plan := &Plan{Unplaced: a.explain()}
 	for i, h := range a.hosts {
 		if h == nil {
 			continue
 		}
-		if pods := h.shares(); len(pods) > 0 {
+		if pods := a.shares(h); len(pods) > 0 {
 			plan.Placements = append(plan.Placements, Placement{Node: a.nodes[i], Pods: pods})
 		}
 	}
@@ -59,7 +78,7 @@ func (a *attempt) plan() *Plan {
 	menus := memo[*menu]{}
 	for _, h := range a.planned {
 		pool := h.purchase.template.pool
-		plan.Launches = append(plan.Launches, a.launch(h, waiting[pool.index], menus))
+		plan.Launches = append(plan.Launches, a.launch(h, terms, waiting[pool.index], menus))
 		waiting[pool.index]--
 	}
 	return plan
@@ -73,20 +92,20 @@ type menu struct {
 
 // launch lists a node's options. It may use its share, among the pool's
 // waiting launches, of the headroom that the plan leaves.
-func (a *attempt) launch(h *host, waiting int64, menus memo[*menu]) Launch {
+func (a *attempt) launch(h *host, terms launchTerms, waiting int64, menus memo[*menu]) Launch {
 	p := h.purchase
-	q := optionQuery{chosen: p.offer, set: h.set, load: h.load, allowance: slices.Clone(p.charge)}
+	q := optionQuery{chosen: p.offer, set: h.set, load: h.load, allowance: slices.Clone(p.charge), markup: terms.markup}
 	headroom := a.stock.headroom[p.template.pool.index]
 	for d := range q.allowance {
 		q.allowance[d] += headroom[d] / waiting
 	}
 	key := signature(nil).number(int(p.index)).number(h.set.id).vector(h.load).vector(q.allowance).requirements(p.pin)
-	m := menus.get(key, func() *menu { return a.menu(q, p.pin) })
+	m := menus.get(key, func() *menu { return a.menu(q, p.pin, terms.most) })
 	headroom.add(p.charge, 1)
 	headroom.add(m.charge, -1)
 
 	launch := m.Launch
-	launch.Pods = h.shares()
+	launch.Pods = a.shares(h)
 	launch.Requests = maps.Clone(m.Requests)
 	for _, t := range h.tenants {
 		launch.Requests.Add(t.task.pod.Requests, t.count)
@@ -94,15 +113,15 @@ func (a *attempt) launch(h *host, waiting int64, menus memo[*menu]) Launch {
 	return launch
 }
 
-func (m *market) menu(q optionQuery, checked Requirements) *menu {
-	pins := []Requirements{checked}
-	if checked == nil {
-		pins = m.pins(q)
+func (m *market) menu(q optionQuery, checked Requirements, most int) *menu {
+	pins := m.pins(q)
+	if checked != nil {
+		pins = []Requirements{checked, pins[len(pins)-1]}
 	}
 	var options []*offer
 	var pin Requirements
 	for _, pin = range pins {
-		if options = m.options(q, pin, maxOptions); options != nil {
+		if options = m.options(q, pin, most); options != nil {
 			break
 		}
 	}

@@ -5,13 +5,10 @@ import (
 	"slices"
 )
 
-// task is a group of pending pods, compiled.
+// task is a pod, compiled.
 type task struct {
-	// group is the task's place in the snapshot, and rank its place in the problem.
-	group, rank int
-	pod         *Pod
-	count       int
-	need        vector
+	pod  *Pod
+	need vector
 
 	required filter
 	rules    []rule
@@ -75,7 +72,7 @@ func (p *problem) compile(t *task, held []*counter, preferences bool) {
 	t.rules = nil
 	for _, r := range rules {
 		if r.kind == RuleSpread && r.counter.view != nil {
-			r.domains = p.spreadDomains(t, r.view)
+			r.launchable = p.launchableDomains(t, r.view)
 		}
 		if r.weight == 0 {
 			t.rules = append(t.rules, r)
@@ -100,20 +97,15 @@ func (t *task) viewIndex(v *view) int {
 	return at
 }
 
-// spreadDomains lists the domains that have a node, or in which the pod could get one.
-func (p *problem) spreadDomains(t *task, view int) (domains []int32) {
-	open := slices.Clone(t.views[view].populated)
+// launchableDomains marks the domains in which the pod could get a new node.
+func (p *problem) launchableDomains(t *task, view int) []bool {
+	launchable := make([]bool, len(t.views[view].domains.values))
 	for _, c := range p.cells(p.reach(t.required), t.views) {
-		if domain := c.domains[view]; domain != absent && !open[domain] {
-			open[domain] = p.bestFit(c.offers, t.need) != nil
+		if domain := c.domains[view]; domain != absent && !launchable[domain] {
+			launchable[domain] = p.bestFit(c.offers, t.need) != nil
 		}
 	}
-	for domain, is := range open {
-		if is {
-			domains = append(domains, int32(domain))
-		}
-	}
-	return domains
+	return launchable
 }
 
 // preferences counts what a task can give up: pod affinities, anti-affinities,
