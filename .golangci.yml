@@ -22,7 +22,7 @@ linters:
       rules:
         engine-is-pure:
           files: ["**/internal/engine/*.go", "!$test"]
-          allow: [cmp, encoding/binary, fmt, iter, maps, math, slices, strconv, strings, sync]
+          allow: [cmp, encoding/binary, fmt, hash/crc32, iter, maps, math, slices, strconv, strings, sync]
         sandbox-shares-no-logic:
           files: ["**/internal/sandbox/**", "!$test"]
           list-mode: lax

@@ -146,11 +146,17 @@ func (m *market) listOffers(t *template, entries []int32) {
 			continue
 		}
 		first[e.shape], o.sibling = o, o.index
-		o.capacity = t.pool.vector(o.shape.Capacity)
-		if d, limited := slices.BinarySearch(t.pool.limited, Nodes); limited {
-			o.capacity[d] = 1
-		}
+		o.capacity = t.pool.charge(o.shape.Capacity)
 	}
+}
+
+// charge is what one node with this capacity counts against the pool's limits.
+func (p *poolInfo) charge(capacity Resources) vector {
+	v := p.vector(capacity)
+	if d, limited := slices.BinarySearch(p.limited, Nodes); limited {
+		v[d] = 1
+	}
+	return v
 }
 
 // vector picks out the resources that the pool limits.

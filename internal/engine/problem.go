@@ -22,7 +22,6 @@ type problem struct {
 	partitions memo[[]*cell]
 }
 
-// newProblem compiles a snapshot that has at least one pending group.
 func newProblem(snapshot *Snapshot) *problem {
 	p := &problem{market: newMarket(snapshot), snapshot: snapshot, tasks: map[*Pod]*task{}, partitions: memo[[]*cell]{}}
 	p.topology = newTopology(p.market)
@@ -53,10 +52,12 @@ func newProblem(snapshot *Snapshot) *problem {
 }
 
 func (p *problem) listOpenNodes(tasks []*task) {
-	least := slices.Clone(tasks[0].need)
-	for _, t := range tasks {
-		for d := range least {
-			least[d] = min(least[d], t.need[d])
+	least := p.dimensions.zero()
+	for i, t := range tasks {
+		for d, amount := range t.need {
+			if i == 0 || amount < least[d] {
+				least[d] = amount
+			}
 		}
 	}
 	p.rooms, p.sizes = make([]vector, len(p.nodes)), make([]nodeSize, len(p.nodes))

@@ -102,3 +102,13 @@ func sameDiversity(a, b *offer) bool {
 	return a.template == b.template && a.grade != gradeReserved &&
 		a.offering.CapacityType == b.offering.CapacityType && a.offering.Zone == b.offering.Zone
 }
+
+// keepScarcer adopts what another plan used up, but not what it would free: that plan may yet be called off.
+func (s *stock) keepScarcer(other *stock) {
+	for pool, headroom := range s.headroom {
+		for d := range headroom {
+			headroom[d] = min(headroom[d], other.headroom[pool][d])
+		}
+	}
+	s.drawn = other.drawn
+}

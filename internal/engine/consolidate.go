@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// moveSizes are the numbers of nodes that one move may remove.
+var moveSizes = []int{1, 2, 3, 4, 6, 8, 12, 16}
+
+// closeLooks bounds the candidates that are tried one by one when the target offers no move.
+const closeLooks = 48
+
+// consolidate picks a target fleet, and then the moves towards it that fit the
+// budgets. Pods go only to nodes that the target keeps, so that they move once.
+func (d *disruptor) consolidate() {
+	candidates := slices.DeleteFunc(d.withReason(Underutilized), func(c *Candidate) bool {
+		return !d.available(c) || !d.budgets.open(Underutilized, c)
+	})
+	if len(candidates) == 0 {
+		return
+	}
+	before := len(d.outcome.Moves)
+	for _, s := range d.shards(candidates) {
+		t := d.chooseTarget(s)
+		var surplus []*Candidate
+		for i, c := range slices.Backward(s.candidates) {
+			if !t.keep[i] {
+				surplus = append(surplus, c)
+			}
+		}
+		moves := len(d.outcome.Moves)
+		blocked := d.walk(surplus, d.keepers(s, t.keep), slices.Max(moveSizes), s.noLaunches)
+		if blocked || len(d.outcome.Moves) > moves {
+			for _, c := range surplus {
+				d.leaving[c] = true
+			}
+		}
+	}
+	if len(d.outcome.Moves) == before {
+		d.lookCloser(slices.DeleteFunc(candidates, func(c *Candidate) bool { return d.leaving[c] }))
+	}
+}
+
+// walk makes moves out of a queue of nodes, each from the run at the head that
+// gains most. It reports whether the budgets kept it from trying any node.
+func (d *disruptor) walk(queue []*Candidate, destinations []int32, mostNodes int, noLaunches bool) (blocked bool) {
+	tried := false
+	for {
+		size := len(queue)
+		queue = slices.DeleteFunc(slices.Clone(queue), func(c *Candidate) bool {
+			return !d.available(c) || !d.budgets.allow(Underutilized, c)
+		})
+		if len(queue) == 0 {
+			return size > 0 && !tried
+		}
+		tried = true
+		if !d.bestMove(queue[:min(mostNodes, len(queue))], destinations, noLaunches) {
+			queue = queue[1:]
+		}
+	}
+}
+
+// bestMove removes the run at the head of the queue that gains most, if any gains.
+func (d *disruptor) bestMove(queue []*Candidate, destinations []int32, noLaunches bool) bool {
+	var best *whatIf
+	var bestGain float64
+	for _, size := range moveSizes {
+		run := queue[:min(size, len(queue))]
+		for !d.budgets.allow(Underutilized, run...) {
+			run = run[:len(run)-1]
+		}
+		w := d.whatIf(run, destinations, 0, noLaunches)
+		if gain, ok := d.gain(w); ok && (best == nil || gain > bestGain) {
+			best, bestGain = w, gain
+		}
+		// Nodes that can simply be deleted go one at a time, so that one's trouble does not undo the others.
+		if len(run) < size || len(run) == len(queue) || best == w && len(w.planned) == 0 || w.unplacedPods() > 0 {
+			break
+		}
+	}
+	if best == nil {
+		return false
+	}
+	if len(best.planned) > 0 {
+		polished := d.whatIf(best.remove, destinations, fullEffort/4, noLaunches)
+		if gain, ok := d.gain(polished); ok && gain > bestGain {
+			best = polished
+		}
+	}
+	move, ok := d.move(Underutilized, best)
+	if ok {
+		d.accept(move, best)
+	}
+	return ok
+}
+
+// lookCloser finds what a target misses: a move into a reservation, across
+// shards, or onto a node that the target would remove if the budget allowed.
+func (d *disruptor) lookCloser(candidates []*Candidate) {
+	const mostNodes = 3
+	if len(candidates) > closeLooks {
+		random := rand.New(rand.NewPCG(d.review.Round, 0))
+		random.Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
+		candidates = candidates[:closeLooks]
+	}
+	d.rank(candidates)
+	slices.Reverse(candidates)
+	d.walk(candidates, d.nearby(d.destinations(Underutilized, d.staying)), mostNodes, false)
+}

@@ -1,0 +1,263 @@
+package engine
+
+import (
+	"slices"
+)
+
+// Reason is why nodes are removed.
+type Reason string
+
+// The reasons that disruption budgets know.
+const (
+	Empty         Reason = "Empty"
+	Drifted       Reason = "Drifted"
+	Underutilized Reason = "Underutilized"
+)
+
+// DefaultMinSaving is the share of what it removes that a consolidation should save.
+const DefaultMinSaving = 0.05
+
+// Candidate is a node that may be removed.
+type Candidate struct {
+	// Node is one of the snapshot's.
+	Node *Node
+	// Pool names its pool, for budgets and limits.
+	Pool string
+	// Reason is Drifted for a node that has to go, Empty for one that may go
+	// because it has no pods to move, and Underutilized for one that may go if it pays.
+	Reason Reason
+	// Price and DiskPrice are in USD per hour, as on Offering and Shape.
+	Price, DiskPrice float64
+	// Capacity goes back to the pool's headroom.
+	Capacity Resources
+	// Pods are the pods of Node.Pods that would need another node.
+	Pods []Group
+	// Evictions is what evicting them costs, at 1 for an ordinary pod.
+	Evictions float64
+	// MinSaving is the least, in USD per hour, that removing the node has to save.
+	MinSaving float64
+}
+
+func (c *Candidate) cost() float64 { return c.Price + c.DiskPrice + nodeFee }
+
+// Review asks which nodes of a snapshot should go.
+type Review struct {
+	// Candidates that are Empty or Drifted are taken in this order.
+	Candidates []*Candidate
+	// Budgets are by pool name. A pool without one gives up no node.
+	Budgets map[string]Budget
+	// MinSaving is the share of the removed nodes' price that a consolidation has to save.
+	MinSaving float64
+	// SpotToSpot allows spot nodes to be replaced by cheaper spot nodes.
+	SpotToSpot bool
+	// Round varies which candidates get a closer look where there are too many for all. Count it up.
+	Round uint64
+}
+
+// Move replaces some nodes by others, or by none. It leaves a valid cluster
+// whether or not the other moves of its outcome are made.
+type Move struct {
+	Reason Reason
+	Remove []*Candidate
+	// Pods are the pods to move. The plan's shares refer to them, and it leaves none unplaced.
+	Pods []Group
+	Plan
+}
+
+// Saving is the USD per hour of the instances removed, less that of those launched.
+func (m *Move) Saving() float64 {
+	saving := -m.Price()
+	for _, c := range m.Remove {
+		saving += c.Price
+	}
+	return saving
+}
+
+// Stranded is a drifted node with pods that have nowhere to go.
+type Stranded struct {
+	Candidate *Candidate
+	Reason    string
+}
+
+// Outcome is the answer to a Review.
+type Outcome struct {
+	// Moves fit the budgets together.
+	Moves []Move
+	// NextInLine are nodes that later moves are expected to remove. Evicted pods should avoid them.
+	NextInLine []*Candidate
+	Stranded   []Stranded
+}
+
+// Disrupt finds the moves to make now. It ignores the snapshot's pending pods:
+// place those first.
+//
+// Empty nodes go first. Drift and consolidation then share the budgets, so that neither starves.
+func Disrupt(snapshot *Snapshot, review Review) *Outcome {
+	d := newDisruptor(snapshot, review)
+	for _, c := range d.withReason(Empty) {
+		if d.budgets.allow(Empty, c) {
+			d.accept(Move{Reason: Empty, Remove: []*Candidate{c}}, nil)
+		} else if d.budgets.open(Empty, c) {
+			d.leaving[c] = true
+		}
+	}
+	drifted := d.withReason(Drifted)
+	for _, c := range drifted {
+		d.leaving[c] = d.budgets.open(Drifted, c)
+	}
+	drifted = d.replaceDrifted(drifted, d.budgets.leavingRoomFor(d.withReason(Underutilized)))
+	d.consolidate()
+	d.replaceDrifted(drifted, d.budgets)
+
+	for _, c := range review.Candidates {
+		if d.leaving[c] && !d.removed[c] {
+			d.outcome.NextInLine = append(d.outcome.NextInLine, c)
+		}
+	}
+	return &d.outcome
+}
+
+// Recheck plans the removal of all of review's candidates together, on fresh
+// state and whatever the budgets. They must have one reason. It reports false
+// if their pods would not all find a place, or consolidating them no longer pays.
+func Recheck(snapshot *Snapshot, review Review) (Move, bool) {
+	d := newDisruptor(snapshot, review)
+	reason := review.Candidates[0].Reason
+	for _, leavingToo := range []bool{false, true} {
+		destinations := d.destinations(reason, func(node int32) bool { return leavingToo || !d.snapshot.Nodes[node].Leaving })
+		w := d.whatIf(review.Candidates, destinations, fullEffort, false)
+		if move, ok := d.move(reason, w); ok {
+			return move, true
+		}
+	}
+	return Move{}, false
+}
+
+// disruptor builds up an outcome. Each move is planned on what the earlier ones leave.
+type disruptor struct {
+	*problem
+	review  Review
+	budgets *budgets
+	// state has the pods of the accepted moves on their new nodes.
+	state   *attempt
+	indexOf map[*Node]int32
+	// candidateAt has the candidate of each node of the snapshot, or nil.
+	candidateAt []*Candidate
+	// receiving marks the nodes that an accepted move puts pods on. They have to stay.
+	receiving        []bool
+	removed, leaving map[*Candidate]bool
+	// evictionPrice is what an eviction is taken to cost, in USD per hour.
+	evictionPrice float64
+	outcome       Outcome
+}
+
+func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
+	d := &disruptor{
+		review: review, budgets: newBudgets(review.Budgets),
+		indexOf:     make(map[*Node]int32, len(snapshot.Nodes)),
+		candidateAt: make([]*Candidate, len(snapshot.Nodes)),
+		receiving:   make([]bool, len(snapshot.Nodes)),
+		removed:     map[*Candidate]bool{}, leaving: map[*Candidate]bool{},
+	}
+	for i, node := range snapshot.Nodes {
+		d.indexOf[node] = int32(i)
+	}
+	var cost, evictions float64
+	for _, c := range review.Candidates {
+		d.candidateAt[d.indexOf[c.Node]] = c
+		cost, evictions = cost+c.cost(), evictions+c.Evictions
+	}
+	d.evictionPrice = review.MinSaving * cost / max(evictions, 1)
+
+	movable := *snapshot
+	movable.Pending = podsOf(review.Candidates)
+	d.problem = newProblem(&movable)
+	d.state = d.newAttempt()
+	return d
+}
+
+// podsOf merges the candidates' pods into one group per Pod.
+func podsOf(candidates []*Candidate) (groups []Group) {
+	at := map[*Pod]int{}
+	for _, c := range candidates {
+		for _, group := range c.Pods {
+			if i, known := at[group.Pod]; known {
+				groups[i].Count += group.Count
+			} else {
+				at[group.Pod], groups = len(groups), append(groups, group)
+			}
+		}
+	}
+	return groups
+}
+
+func (d *disruptor) withReason(reason Reason) []*Candidate {
+	return slices.DeleteFunc(slices.Clone(d.review.Candidates), func(c *Candidate) bool { return c.Reason != reason })
+}
+
+// available reports whether a move may still remove the node.
+func (d *disruptor) available(c *Candidate) bool {
+	return !d.removed[c] && !d.receiving[d.indexOf[c.Node]]
+}
+
+// destinations lists the nodes that may take evicted pods, among those that keep passes.
+func (d *disruptor) destinations(reason Reason, keep func(node int32) bool) (nodes []int32) {
+	for _, i := range d.openNodes {
+		if d.mayReceive(reason, i) && keep(i) {
+			nodes = append(nodes, i)
+		}
+	}
+	return nodes
+}
+
+func (d *disruptor) mayReceive(reason Reason, node int32) bool {
+	n := d.nodes[node]
+	return !n.Closed && !n.Starting && !d.removed[d.candidateAt[node]] && (reason != Underutilized || !n.Settling)
+}
+
+func (d *disruptor) staying(node int32) bool { return !d.leaving[d.candidateAt[node]] }
+
+// replaceDrifted makes a move for each node that the budgets allow, and returns those still to be tried.
+func (d *disruptor) replaceDrifted(drifted []*Candidate, within *budgets) (waiting []*Candidate) {
+	for _, c := range drifted {
+		if !within.allow(Drifted, c) || !d.available(c) {
+			waiting = append(waiting, c)
+			continue
+		}
+		// Pods that go to another drifted node will move again, so that is a last resort.
+		w := d.whatIf([]*Candidate{c}, d.nearby(d.destinations(Drifted, d.staying)), fullEffort/8, false)
+		if w.unplacedPods() > 0 {
+			w = d.whatIf([]*Candidate{c}, d.destinations(Drifted, func(int32) bool { return true }), fullEffort/8, false)
+		}
+		move, ok := d.move(Drifted, w)
+		if !ok {
+			delete(d.leaving, c)
+			d.outcome.Stranded = append(d.outcome.Stranded, Stranded{c, w.explain()[0].Reason()})
+			continue
+		}
+		if d.accept(move, w); within != d.budgets {
+			within.spend(c)
+		}
+	}
+	return waiting
+}
+
+// nearby cuts a long list of destinations down to the roomiest.
+func (d *disruptor) nearby(nodes []int32) []int32 { return nodes[max(len(nodes)-shardSize, 0):] }
+
+func (d *disruptor) accept(move Move, w *whatIf) {
+	for _, c := range move.Remove {
+		d.removed[c] = true
+		d.budgets.spend(c)
+	}
+	if w != nil {
+		for i, h := range w.hosts {
+			if h != nil && len(h.tenants) > 0 {
+				d.state.hosts[i], d.receiving[i] = h, true
+			}
+		}
+		d.state.census = w.census
+		d.state.stock.keepScarcer(w.stock)
+	}
+	d.outcome.Moves = append(d.outcome.Moves, move)
+}

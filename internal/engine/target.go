@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"cmp"
+	"hash/crc32"
+	"math"
+	"slices"
+)
+
+// shardSize is how many nodes are planned together. It keeps the work linear in
+// the size of the cluster, and is enough for their gaps to even out.
+const shardSize = 128
+
+// shard is candidates and the other nodes that may take their pods.
+type shard struct {
+	candidates []*Candidate
+	others     []int32
+	// noLaunches is set where nodes may be deleted but not replaced.
+	noLaunches bool
+}
+
+// shards splits the cluster by pool, and within a pool by a hash that stays put from one review to the next.
+func (d *disruptor) shards(candidates []*Candidate) []*shard {
+	hashes := make(map[*Candidate]uint32, len(candidates))
+	for _, c := range candidates {
+		hashes[c] = crc32.ChecksumIEEE([]byte(c.Node.Name))
+	}
+	slices.SortFunc(candidates, func(a, b *Candidate) int {
+		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(hashes[a], hashes[b]))
+	})
+	shards := make([]*shard, (len(candidates)+shardSize-1)/shardSize)
+	for i := range shards {
+		own := candidates[i*len(candidates)/len(shards) : (i+1)*len(candidates)/len(shards)]
+		shards[i] = &shard{candidates: own, noLaunches: !d.review.SpotToSpot && allSpot(own)}
+	}
+	others := d.destinations(Underutilized, func(node int32) bool {
+		_, sharded := hashes[d.candidateAt[node]]
+		return !sharded && d.staying(node)
+	})
+	for i, node := range others {
+		s := shards[i%len(shards)]
+		s.others = append(s.others, node)
+	}
+	return shards
+}
+
+// target is a fleet to aim for: the shard's nodes less some, plus what their pods then need.
+type target struct {
+	keep []bool
+	gain float64
+}
+
+// keepers lists the nodes that stay and may take pods.
+func (d *disruptor) keepers(s *shard, keep []bool) []int32 {
+	nodes := slices.Clone(d.nearby(s.others))
+	for i, c := range s.candidates {
+		if node := d.indexOf[c.Node]; keep[i] && d.mayReceive(Underutilized, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// targetEffort is how many pods the search for a shard's target may move in what-ifs, after its first sweep.
+const targetEffort = 8000
+
+// chooseTarget decides which of a shard's nodes should stay. It ranks them,
+// searches for how far down the ranking to keep, and then tries exceptions.
+func (d *disruptor) chooseTarget(s *shard) target {
+	d.rank(s.candidates)
+	size := len(s.candidates)
+	top := func(count int) []bool {
+		return slices.Concat(slices.Repeat([]bool{true}, count), make([]bool, size-count))
+	}
+	best, kept := target{keep: top(size)}, size
+	tried := map[int]bool{size: true}
+	for stride := (size + 1) / 2; ; stride = (stride + 1) / 2 {
+		for _, count := range []int{kept - stride, kept + stride, kept - 2*stride} {
+			if count = max(count, 0); count > size || tried[count] {
+				continue
+			}
+			tried[count] = true
+			if t, _ := d.weigh(s, top(count)); t.gain > best.gain {
+				best, kept = t, count
+				break
+			}
+		}
+		if stride == 1 {
+			break
+		}
+	}
+	for i, effort, unchanged := kept, 0, 0; effort < targetEffort && unchanged < size; i++ {
+		keep := slices.Clone(best.keep)
+		keep[i%size] = !keep[i%size]
+		t, pods := d.weigh(s, keep)
+		if effort, unchanged = effort+pods, unchanged+1; t.gain > best.gain+1e-9 {
+			best, unchanged = t, 0
+		}
+	}
+	return best
+}
+
+// weigh prices a target. Nodes whose pods find no place are taken to stay.
+func (d *disruptor) weigh(s *shard, keep []bool) (t target, effort int) {
+	const overhead, retries = 100, 2
+	for range retries {
+		var remove []*Candidate
+		for i, c := range s.candidates {
+			if !keep[i] {
+				remove = append(remove, c)
+			}
+		}
+		w := d.whatIf(remove, d.keepers(s, keep), 0, s.noLaunches)
+		effort += overhead
+		for _, group := range w.pods {
+			effort += group.Count
+		}
+		if w.unplacedPods() == 0 {
+			t = target{keep: keep, gain: w.saving()}
+			for _, c := range remove {
+				t.gain -= d.stickyHurdle(c)
+			}
+			return t, effort
+		}
+		for i, c := range s.candidates {
+			keep[i] = keep[i] || slices.ContainsFunc(c.Pods, func(g Group) bool {
+				j := w.jobOf[d.tasks[g.Pod]]
+				return j != nil && j.left > 0
+			})
+		}
+	}
+	return target{keep: keep, gain: math.Inf(-1)}, effort
+}
+
+// stickyHurdle favours removing the nodes that an earlier review chose, since
+// pods have been kept off them and sent to the others.
+func (d *disruptor) stickyHurdle(c *Candidate) float64 {
+	if c.Node.Leaving {
+		return d.hurdle(c) / 2
+	}
+	return d.hurdle(c)
+}
+
+// rank puts first the nodes that are most worth keeping for their price: those
+// whose room the pods can use, that are full already, and dear to empty.
+func (d *disruptor) rank(candidates []*Candidate) {
+	const fullness = 0.5
+	var rates tariff
+	rates.reset(len(d.dimensions.zero()))
+	loads := make(map[*Candidate]vector, len(candidates))
+	var choices []choice
+	for _, c := range candidates {
+		load := d.dimensions.zero()
+		for _, group := range c.Pods {
+			load.add(d.tasks[group.Pod].need, group.Count)
+		}
+		rates.demand.add(load, 1)
+		room := slices.Clone(d.state.free(d.indexOf[c.Node]))
+		room.add(load, 1)
+		loads[c] = load
+		choices = append(choices, choice{candidate: &candidate{purchase{offer: &offer{room: room}}, c.cost()}})
+	}
+	// Reserved nodes are nearly free, and would make everything look worthless.
+	paid := make([]choice, 0, len(choices))
+	for i, c := range candidates {
+		if c.Node.Labels[LabelCapacityType] != Reserved {
+			paid = append(paid, choices[i])
+		}
+	}
+	rates.solve(paid)
+	merits := make(map[*Candidate]float64, len(candidates))
+	for i, c := range candidates {
+		merits[c] = (rates.mostValue(choices[i].room) + fullness*rates.value(loads[c]) + d.stickyHurdle(c)) / c.cost()
+	}
+	slices.SortStableFunc(candidates, func(a, b *Candidate) int { return cmp.Compare(merits[b], merits[a]) })
+}
