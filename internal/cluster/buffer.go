@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	autoscalingv1beta1 "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
+	"github.com/dovetail/dovetail/internal/catalog"
+)
+
+// MaxBufferSize is the most pods that one buffer holds room for: as many as
+// Kubernetes supports in a cluster.
+const MaxBufferSize = 150_000
+
+const kindCapacityBuffer = "CapacityBuffer"
+
+// IsImaginary reports whether the pod stands for room that a CapacityBuffer
+// asks for. No such Pod exists.
+func IsImaginary(pod *corev1.Pod) bool {
+	return pod.UID == "" && ownerName(pod, autoscalingv1beta1.GroupVersion.String(), kindCapacityBuffer) != ""
+}
+
+// BufferSize is how many pods of the template a buffer asks room for.
+// TargetReplicas is the size of the workload that it refers to, if any.
+func BufferSize(buffer *autoscalingv1beta1.CapacityBuffer, template *corev1.PodTemplateSpec, targetReplicas int) int {
+	size, sized := int64(math.MaxInt64), false
+	if buffer.Spec.Replicas != nil || buffer.Spec.Percentage != nil {
+		share := (int64(ptr.Deref(buffer.Spec.Percentage, 0))*int64(targetReplicas) + 99) / 100
+		size, sized = max(int64(ptr.Deref(buffer.Spec.Replicas, 0)), share), true
+	}
+	requests := describe(PodFromTemplate(buffer, template)).Pod.Requests
+	for name, limit := range catalog.Resources(buffer.Spec.Limits) {
+		if requests[name] > 0 {
+			size, sized = min(size, limit/requests[name]), true
+		}
+	}
+	if !sized {
+		return 0
+	}
+	return int(min(max(size, 0), MaxBufferSize))
+}
+
+// SetBuffer makes size imaginary pods pending. Once planned they hold their
+// room until real pods take it.
+func (s *State) SetBuffer(buffer *autoscalingv1beta1.CapacityBuffer, template *corev1.PodTemplateSpec, size int) {
+	pod := PodFromTemplate(buffer, template)
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(buffer, autoscalingv1beta1.GroupVersion.WithKind(kindCapacityBuffer))}
+	pod.Spec.NodeName = ""
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return VolumeClaimName(pod, &v) != "" })
+	described := describe(pod)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := keyOf(buffer)
+	if held := s.buffers[key]; len(held) > 0 && (held[0].spec.key != described.key || !maps.Equal(held[0].pod.Labels, pod.Labels)) {
+		s.shrinkBuffer(key, 0)
+	}
+	s.shrinkBuffer(key, size)
+	for len(s.buffers[key]) < size {
+		e := s.track(pod, described, 1)
+		s.waiting.Insert(e)
+		s.buffers[key] = append(s.buffers[key], e)
+	}
+}
+
+// shrinkBuffer gives up first the pods that have no room yet.
+func (s *State) shrinkBuffer(key types.NamespacedName, size int) {
+	var placed, unplaced []*entry
+	for _, e := range s.buffers[key] {
+		if e.promise != nil {
+			placed = append(placed, e)
+		} else {
+			unplaced = append(unplaced, e)
+		}
+	}
+	held := slices.Concat(placed, unplaced)
+	if len(held) <= size {
+		return
+	}
+	for _, e := range held[size:] {
+		s.untrack(e)
+	}
+	s.buffers[key] = slices.Clone(held[:size])
+	if size == 0 {
+		delete(s.buffers, key)
+	}
+}

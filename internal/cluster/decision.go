@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// Decision is a plan with actual pods in place of its counts.
+type Decision struct {
+	Launches   []Launch
+	Placements []Placement
+	Unplaced   []Refusal
+}
+
+// Launch is a new node and its pods.
+type Launch struct {
+	*engine.Launch
+	Pods []Pods
+	// Claim is set by Commit, for the caller to create.
+	Claim *karpv1.NodeClaim
+
+	pool *karpv1.NodePool
+}
+
+// Placement is pods that fit on a node that exists or is on its way.
+type Placement struct {
+	Node *Node
+	Pods []Pods
+}
+
+// Decide hands out each group's pods, oldest first: to existing nodes, then to
+// new ones. So the youngest are the ones left over.
+func (s *Snapshot) Decide(plan *engine.Plan) *Decision {
+	pods := dealer{members: s.Members, dealt: make([]cursor, len(s.Members))}
+	decision := &Decision{}
+	if len(plan.Placements) > 0 {
+		views := make(map[*engine.Node]*Node, len(s.views))
+		for _, view := range s.views {
+			views[view.engine] = view
+		}
+		for _, placement := range plan.Placements {
+			decision.Placements = append(decision.Placements, Placement{Node: views[placement.Node], Pods: pods.deal(placement.Pods...)})
+		}
+	}
+	for i := range plan.Launches {
+		launch := &plan.Launches[i]
+		decision.Launches = append(decision.Launches, Launch{Launch: launch, Pods: pods.deal(launch.Pods...), pool: s.pools[launch.Pool.Name]})
+	}
+	for _, unplaced := range plan.Unplaced {
+		decision.Unplaced = append(decision.Unplaced, Refusal{Pods: pods.deal(unplaced.Share), Reason: unplaced.Reason()})
+	}
+	return decision
+}
+
+type dealer struct {
+	members [][]Pods
+	dealt   []cursor
+}
+
+// cursor is the next member of a group, and how many of its pods are gone.
+type cursor struct{ member, used int }
+
+func (d *dealer) deal(shares ...engine.Share) []Pods {
+	var hand []Pods
+	for _, share := range shares {
+		members, at := d.members[share.Group], &d.dealt[share.Group]
+		for wanted := share.Count; wanted > 0 && at.member < len(members); {
+			pods := members[at.member]
+			pods.Count = min(wanted, pods.Count-at.used)
+			hand = append(hand, pods)
+			wanted -= pods.Count
+			if at.used += pods.Count; at.used == members[at.member].Count {
+				*at = cursor{member: at.member + 1}
+			}
+		}
+	}
+	return hand
+}
+
+// Commit builds a claim for each launch and assumes that it exists, and
+// promises each placed pod to its node. The caller creates the claims, and
+// deletes from the state any that it could not.
+func (s *State) Commit(decision *Decision) {
+	for i := range decision.Launches {
+		launch := &decision.Launches[i]
+		launch.Claim = newClaim(launch.pool, launch.Launch)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waves++
+	w := &wave{lastBind: s.clock.Now()}
+	for _, placement := range decision.Placements {
+		if m := placement.Node.machine; s.machines.Has(m) {
+			s.promiseAll(m, placement.Pods, w, placement.Node.Labels)
+		}
+	}
+	for i := range decision.Launches {
+		launch := &decision.Launches[i]
+		launch.Claim.Name = s.freeClaimName(launch.Claim.GenerateName)
+		m := s.addClaim(launch.Claim.DeepCopy())
+		m.assumedAt, m.wave = w.lastBind, s.waves
+		m.standIn = &standIn{shape: launch.Shape, offering: launch.Offering, options: launch.Options}
+		m.standIn.findReservations(launchRequirements(launch.Claim))
+		s.promiseAll(m, launch.Pods, w, m.labels())
+	}
+}
+
+// promiseAll skips the pods that were bound or deleted while the plan was made.
+func (s *State) promiseAll(m *machine, pods []Pods, w *wave, labels map[string]string) {
+	for _, p := range pods {
+		e := p.entry
+		if s.entries.Has(e) && e.promise == nil && e.count == 1 && e.pod.Spec.NodeName == p.Spec.NodeName && IsMovable(e.pod) {
+			s.promiseTo(m, e, w, labels)
+		}
+	}
+}
+
+// freeClaimName names a claim here rather than in the API server, so that it
+// can be assumed before it is created.
+func (s *State) freeClaimName(prefix string) string {
+	const suffix, longest = 5, 63
+	prefix = prefix[:min(len(prefix), longest-suffix)]
+	for {
+		if name := prefix + utilrand.String(suffix); s.claims[name] == nil {
+			return name
+		}
+	}
+}

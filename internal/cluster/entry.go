@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// entry is a pod that the state tracks: a real one, a buffer's, a DaemonSet's
+// template, or the replicas of a workload that was read from a file.
+type entry struct {
+	pod   *corev1.Pod
+	count int
+	spec  *spec
+	// class and volumes are out of date while the entry is in State.staleEntries.
+	class   *class
+	volumes podVolumes
+
+	promise *promise
+	// ownNomination is the node of an ended promise, while the pod still names it.
+	ownNomination string
+}
+
+// AddWorkload records count pods like this one as pending, without making an
+// object for each.
+func (s *State) AddWorkload(pod *corev1.Pod, count int) {
+	described := describe(pod)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waiting.Insert(s.track(pod, described, count))
+}
+
+func (s *State) setPod(pod *corev1.Pod, described *spec) {
+	key := keyOf(pod)
+	e := s.pods[key]
+	if e != nil && e.pod.UID != pod.UID || IsTerminal(pod) {
+		s.deletePod(key)
+		e = nil
+	}
+	switch {
+	case IsTerminal(pod):
+		return
+	case e == nil:
+		e = s.track(pod, described, 1)
+		s.pods[key] = e
+	default:
+		s.updatePod(e, pod, described)
+	}
+	if IsPending(pod) {
+		s.waiting.Insert(e)
+	}
+	s.daemonPodSeen(e)
+}
+
+func (s *State) updatePod(e *entry, pod *corev1.Pod, described *spec) {
+	bound := e.pod.Spec.NodeName == "" && pod.Spec.NodeName != ""
+	if ownerName(e.pod, "apps/v1", "DaemonSet") != ownerName(pod, "apps/v1", "DaemonSet") {
+		s.daemonPodGone(e)
+	}
+	s.unindex(e)
+	previous := e.spec
+	e.pod, e.spec = pod, s.interner.holdSpec(described)
+	s.interner.releaseSpec(previous)
+	s.index(e)
+
+	if pod.Status.NominatedNodeName != e.ownNomination {
+		e.ownNomination = ""
+	}
+	switch {
+	case e.promise == nil:
+	case bound:
+		e.promise.wave.lastBind = s.clock.Now()
+		s.release(e)
+	case !IsMovable(pod) || s.nominatedByScheduler(e):
+		s.release(e)
+	}
+}
+
+func (s *State) deletePod(key types.NamespacedName) {
+	if e := s.pods[key]; e != nil {
+		delete(s.pods, key)
+		s.daemonPodGone(e)
+		s.untrack(e)
+	}
+}
+
+func (s *State) track(pod *corev1.Pod, described *spec, count int) *entry {
+	e := &entry{pod: pod, count: count, spec: s.interner.holdSpec(described)}
+	s.entries.Insert(e)
+	s.index(e)
+	return e
+}
+
+func (s *State) untrack(e *entry) {
+	s.release(e)
+	s.unindex(e)
+	s.entries.Delete(e)
+	s.staleEntries.Delete(e)
+	s.interner.releaseClass(e.class)
+	s.interner.releaseSpec(e.spec)
+}
+
+func (s *State) index(e *entry) {
+	s.staleEntries.Insert(e)
+	if node := e.pod.Spec.NodeName; node != "" {
+		s.podsByNode.add(node, e)
+	}
+	for claim := range volumeClaims(e.pod) {
+		s.podsByClaim.add(claim, e)
+	}
+}
+
+func (s *State) unindex(e *entry) {
+	s.waiting.Delete(e)
+	if node := e.pod.Spec.NodeName; node != "" {
+		s.podsByNode.remove(node, e)
+		s.touchNode(node)
+	}
+	for claim := range volumeClaims(e.pod) {
+		s.podsByClaim.remove(claim, e)
+	}
+}
+
+func (s *State) claimChanged(claim types.NamespacedName) {
+	for e := range s.podsByClaim[claim] {
+		s.staleEntries.Insert(e)
+	}
+}
+
+func (s *State) volumeChanged(name string) {
+	for claim := range s.storage.claimsByVolume[name] {
+		s.claimChanged(claim)
+	}
+}
+
+func (s *State) storageClassChanged() {
+	for claim := range s.podsByClaim {
+		s.claimChanged(claim)
+	}
+}
+
+func (s *State) refreshEntries() {
+	if outdated := s.interner.takeOutdated(); outdated != nil {
+		for e := range s.entries {
+			if outdated(e.spec, e.pod.Labels) {
+				s.staleEntries.Insert(e)
+			}
+		}
+	}
+	if len(s.staleEntries) == 0 {
+		return
+	}
+	for e := range s.staleEntries {
+		previous := e.class
+		e.volumes = s.storage.resolve(e.pod)
+		e.class = s.interner.holdClass(e.spec, e.pod.Labels, e.volumes)
+		s.interner.releaseClass(previous)
+		s.touchNode(e.pod.Spec.NodeName)
+		if e.promise != nil {
+			s.touch(e.promise.machine)
+		}
+	}
+	// A map never shrinks, and walking it costs its largest size.
+	s.staleEntries = sets.New[*entry]()
+	s.publishDaemons()
+}
+
+func sortEntries(entries []*entry) []*entry {
+	slices.SortFunc(entries, func(a, b *entry) int { return oldestFirst(a.pod, b.pod) })
+	return entries
+}

@@ -1,0 +1,212 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/catalog"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// Node is a read-only view of a node that exists or is on its way.
+type Node struct {
+	// Name is the Node's, or the claim's until there is a Node.
+	Name string
+	// Node is nil until the instance has joined, and Claim for a node that is not managed.
+	Node  *corev1.Node
+	Claim *karpv1.NodeClaim
+	Pool  string
+	// Labels, Capacity and Allocatable are as expected until the node is initialized.
+	Labels      map[string]string
+	Capacity    engine.Resources
+	Allocatable engine.Resources
+	// Price is in USD per hour. Priced is false if no catalog lists the node.
+	Price  float64
+	Priced bool
+
+	// Pods are bound to the node and not finished, oldest first.
+	Pods []*corev1.Pod
+	// Requested is the sum of Pods, and DaemonRequested the daemons' part of it.
+	Requested       engine.Resources
+	DaemonRequested engine.Resources
+	// Promised are the unbound pods that were planned onto the node and still suit it.
+	Promised []*corev1.Pod
+	// Buffered counts the capacity buffers' pods that the node holds room for.
+	Buffered int
+
+	Initialized bool
+	Deleting    bool
+	// Wave is equal for the claims of one decision, and 0 for those made before a restart.
+	Wave uint64
+	// LastChosen is when a real pod was last planned onto the node.
+	LastChosen time.Time
+
+	machine *machine
+	engine  *engine.Node
+	// charge is what the node takes from its pool's limits.
+	charge engine.Resources
+}
+
+// Nodes returns every node, by name.
+func (s *State) Nodes() []*Node {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refresh()
+	nodes := make([]*Node, 0, len(s.machines))
+	for _, m := range s.sortedMachines() {
+		nodes = append(nodes, m.view)
+	}
+	return nodes
+}
+
+// NodeOfClaim returns the node of the NodeClaim of that name, or nil.
+func (s *State) NodeOfClaim(name string) *Node { return s.viewIn(s.claims, name) }
+
+// NodeNamed returns the node whose Node has that name, or nil.
+func (s *State) NodeNamed(name string) *Node { return s.viewIn(s.nodes, name) }
+
+func (s *State) viewIn(machines map[string]*machine, name string) *Node {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := machines[name]
+	if m == nil {
+		return nil
+	}
+	s.refresh()
+	return m.view
+}
+
+func (s *State) buildView(m *machine) *Node {
+	view := &Node{
+		Name: m.name(), Node: m.node, Claim: m.claim, Pool: m.pool(),
+		Requested: engine.Resources{}, DaemonRequested: engine.Resources{},
+		Initialized: m.initialized(), Deleting: m.deleting(), Wave: m.wave, LastChosen: m.lastChosen,
+		machine: m,
+	}
+	shapes := s.shapesFor(view.Pool)
+	if !m.launched() && m.standIn == nil {
+		m.standIn = shapes.standInFor(m.claim)
+	}
+	view.Labels = m.labels()
+	view.Capacity, view.Allocatable = m.resources()
+	view.charge = s.chargeFor(m, view)
+
+	shape, offering := shapes.find(view.Labels)
+	if m.standIn != nil {
+		shape, offering = m.standIn.shape, m.standIn.offering
+	}
+	if offering != nil {
+		view.Price, view.Priced = offering.Price, true
+	}
+
+	room := newRoom(view, m.taints(), s.attachLimitsOf(m, shape))
+	s.addBound(room, view)
+	s.addMissingDaemons(room)
+	addPromised(room, view)
+	view.engine = room.finish()
+	view.engine.Closed = m.closed() || len(view.Allocatable) == 0
+	return view
+}
+
+func (m *machine) labels() map[string]string {
+	labels := map[string]string{}
+	if m.standIn != nil {
+		m.standIn.copyLabels(labels)
+	}
+	if m.claim != nil && !m.initialized() {
+		maps.Copy(labels, m.claim.Labels)
+		maps.Copy(labels, lifecycleLabels())
+		labels[engine.LabelHostname] = m.name()
+	}
+	if m.node != nil {
+		maps.Copy(labels, m.node.Labels)
+	}
+	return withStableKeys(labels)
+}
+
+// withStableKeys adds the stable key for each alias that stands alone.
+func withStableKeys(labels map[string]string) map[string]string {
+	for key, value := range labels {
+		stable := karpv1.NormalizeLabel(key)
+		if _, present := labels[stable]; !present {
+			labels[stable] = value
+		}
+	}
+	return labels
+}
+
+// lifecycleLabels are on every managed node by the time that it runs pods.
+func lifecycleLabels() map[string]string {
+	return map[string]string{karpv1.LabelRegistered: "true", karpv1.LabelInitialized: "true"}
+}
+
+func (m *machine) resources() (capacity, allocatable engine.Resources) {
+	capacity, allocatable = engine.Resources{}, engine.Resources{}
+	switch {
+	case m.standIn != nil:
+		return m.standIn.shape.Capacity, m.standIn.shape.Allocatable
+	case m.claim != nil && !m.initialized():
+		capacity, allocatable = catalog.Resources(m.claim.Status.Capacity), catalog.Resources(m.claim.Status.Allocatable)
+	}
+	if m.node != nil {
+		// A device shows as zero until its plugin runs, so the claim's figure stands.
+		overlay := func(onto engine.Resources, reported corev1.ResourceList) {
+			for name, amount := range catalog.Resources(reported) {
+				if amount != 0 {
+					onto[name] = amount
+				}
+			}
+		}
+		overlay(capacity, m.node.Status.Capacity)
+		overlay(allocatable, m.node.Status.Allocatable)
+	}
+	return capacity, allocatable
+}
+
+// taints are those that the node will have once it has started.
+func (m *machine) taints() []engine.Taint {
+	var taints []corev1.Taint
+	if m.node != nil {
+		taints = slices.Clone(m.node.Spec.Taints)
+		if m.node.Spec.Unschedulable && !m.hasTaint(corev1.TaintNodeUnschedulable) {
+			taints = append(taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+		}
+	}
+	if m.claim == nil || m.initialized() {
+		return engineTaints(taints)
+	}
+	if m.node == nil || m.node.Labels[karpv1.LabelRegistered] != "true" {
+		taints = append(taints, karpv1.CoreTaints(m.claim.Spec.Taints)...)
+	}
+	return engineTaints(slices.DeleteFunc(taints, func(t corev1.Taint) bool {
+		return karpv1.IsEphemeralTaint(t) || slices.ContainsFunc(m.claim.Spec.StartupTaints, func(startup karpv1.Taint) bool {
+			return startup.Key == t.Key && startup.Effect == t.Effect
+		})
+	}))
+}
+
+func engineTaints(taints []corev1.Taint) []engine.Taint {
+	var out []engine.Taint
+	for _, t := range taints {
+		if taint := (engine.Taint{Key: t.Key, Value: t.Value, Effect: engine.Effect(t.Effect)}); !slices.Contains(out, taint) {
+			out = append(out, taint)
+		}
+	}
+	return out
+}
+
+// attachLimitsOf goes by the catalog until the node's drivers report their own.
+func (s *State) attachLimitsOf(m *machine, shape *engine.Shape) map[string]int64 {
+	limits := map[string]int64{}
+	if shape != nil {
+		maps.Copy(limits, shape.Attachments)
+	}
+	if m.node != nil {
+		maps.Copy(limits, s.storage.limits[m.node.Name])
+	}
+	return limits
+}

@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/catalog"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+func (s *State) setPool(pool *karpv1.NodePool) {
+	previous := s.pools[pool.Name]
+	s.pools[pool.Name] = pool
+	// Charges are kept only for the resources that the pool limits.
+	if previous == nil || !maps.Equal(limitsOf(previous), limitsOf(pool)) {
+		s.touchPool(pool.Name)
+	}
+}
+
+// PoolUsage sums the capacity of a pool's launched nodes that are not being
+// deleted, and counts them as "nodes".
+func (s *State) PoolUsage(pool string) corev1.ResourceList {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refresh()
+	usage := engine.Resources{engine.CPU: 0, engine.Memory: 0, engine.Pods: 0, engine.EphemeralStorage: 0, engine.Nodes: 0}
+	for m := range s.machines {
+		if m.view.Pool == pool && !m.view.Deleting && m.launched() {
+			usage.Add(m.view.Capacity, 1)
+			usage[engine.Nodes]++
+		}
+	}
+	return catalog.ResourceList(usage)
+}
+
+// PoolLabels are the labels that a pool puts on each of its nodes.
+func PoolLabels(pool *karpv1.NodePool) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, pool.Spec.Template.Labels)
+	labels[karpv1.LabelNodePool] = pool.Name
+	labels[awsv1.LabelNodeClass] = pool.Spec.Template.Spec.NodeClassRef.Name
+	return labels
+}
+
+func limitsOf(pool *karpv1.NodePool) engine.Resources {
+	return catalog.Resources(pool.Spec.Limits)
+}
+
+// enginePool converts a pool. Its headroom is still the whole of its limits.
+func enginePool(pool *karpv1.NodePool, shapes *engine.Catalog) *engine.Pool {
+	out := &engine.Pool{
+		Name:     pool.Name,
+		Weight:   int(ptr.Deref(pool.Spec.Weight, 0)),
+		Catalog:  shapes,
+		Labels:   withStableKeys(PoolLabels(pool)),
+		Taints:   engineTaints(karpv1.CoreTaints(pool.Spec.Template.Spec.Taints)),
+		Headroom: limitsOf(pool),
+	}
+	maps.Copy(out.Labels, lifecycleLabels())
+	out.Requirements, out.OpenLabels = catalog.PoolRequirements(catalog.Requirements(pool.Spec.Template.Spec.Requirements), out.Labels)
+	// Such a label has become a requirement, which the shapes must answer.
+	maps.DeleteFunc(out.Labels, func(key, _ string) bool { return catalog.Defines(key) })
+	return out
+}
+
+// chargeFor takes a claim that is not launched for its largest option, so that
+// limits hold whichever EC2 picks.
+func (s *State) chargeFor(m *machine, view *Node) engine.Resources {
+	pool := s.pools[view.Pool]
+	if pool == nil || len(pool.Spec.Limits) == 0 {
+		return nil
+	}
+	charge := engine.Resources{}
+	for name := range pool.Spec.Limits {
+		switch resource := string(name); {
+		case resource == engine.Nodes:
+			charge[resource] = 1
+		case m.standIn != nil:
+			charge[resource] = m.standIn.largest(resource)
+		default:
+			charge[resource] = view.Capacity[resource]
+		}
+	}
+	return charge
+}

@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+const (
+	// promiseFor is how long the kube-scheduler gets to bind a pod to an
+	// initialized node. It outlasts the scheduler's longest backoff, 10 s.
+	promiseFor = 15 * time.Second
+	// brokenPromiseFor is how long a pod that has lost its room waits for the
+	// others of its wave to settle, since one of them may leave room for it.
+	brokenPromiseFor = 3 * time.Second
+)
+
+// promise keeps a pod counted on the node that it was planned onto. Packing it
+// again on each pass could undo a tight plan and launch nodes for nothing.
+type promise struct {
+	machine *machine
+	wave    *wave
+	// labels are the node's, as they were expected when the pod was planned.
+	labels map[string]string
+	// broken is set while the node has no room for the pod or does not suit it.
+	broken bool
+}
+
+// wave is the promises of one decision.
+type wave struct {
+	// lastBind starts at the time of the decision. While it moves, the
+	// kube-scheduler is still working through the wave.
+	lastBind time.Time
+}
+
+func (s *State) promiseTo(m *machine, e *entry, w *wave, labels map[string]string) {
+	e.promise = &promise{machine: m, wave: w, labels: labels}
+	m.promised = append(m.promised, e)
+	if !IsImaginary(e.pod) {
+		m.lastChosen = w.lastBind
+	}
+	s.touch(m)
+}
+
+func (s *State) release(e *entry) {
+	if e.promise == nil {
+		return
+	}
+	m := e.promise.machine
+	if m.node != nil && m.node.Name == e.pod.Status.NominatedNodeName {
+		e.ownNomination = m.node.Name
+	}
+	m.promised = slices.DeleteFunc(m.promised, func(other *entry) bool { return other == e })
+	e.promise = nil
+	s.touch(m)
+}
+
+func (s *State) releaseAll(m *machine) {
+	for len(m.promised) > 0 {
+		s.release(m.promised[len(m.promised)-1])
+	}
+}
+
+// changedDomain reports whether the node came up in another domain than the
+// one in which the pod's topology rules were checked.
+func (p *promise) changedDomain(pod *engine.Pod, labels map[string]string) bool {
+	changed := func(key string) bool { return key != engine.LabelHostname && p.labels[key] != labels[key] }
+	required := func(t engine.PodTerm) bool { return t.Weight == 0 && changed(t.TopologyKey) }
+	return slices.ContainsFunc(pod.Affinity, required) || slices.ContainsFunc(pod.AntiAffinity, required) ||
+		slices.ContainsFunc(pod.Spreads, func(s engine.Spread) bool { return !s.Preferred && changed(s.TopologyKey) })
+}
+
+// lapseTime is zero while nothing but an event can end the promise.
+func lapseTime(e *entry) time.Time {
+	p := e.promise
+	switch {
+	case p.broken:
+		return p.wave.lastBind.Add(brokenPromiseFor)
+	case IsImaginary(e.pod) || !p.machine.initialized():
+		return time.Time{}
+	case p.machine.initializedAt.After(p.wave.lastBind):
+		return p.machine.initializedAt.Add(promiseFor)
+	default:
+		return p.wave.lastBind.Add(promiseFor)
+	}
+}
+
+// lapsePromises ends the promises whose time is up, and returns when the next one is.
+func (s *State) lapsePromises(now time.Time) (next time.Time) {
+	var lapsed []*entry
+	for _, m := range s.sortedMachines() {
+		for _, e := range m.promised {
+			switch at := lapseTime(e); {
+			case at.IsZero():
+			case !at.After(now):
+				lapsed = append(lapsed, e)
+			case next.IsZero() || at.Before(next):
+				next = at
+			}
+		}
+	}
+	for _, e := range lapsed {
+		s.release(e)
+	}
+	return next
+}
+
+// nominatedByScheduler reports whether the kube-scheduler is making room for
+// the pod on a node. It does that only on nodes that are up.
+func (s *State) nominatedByScheduler(e *entry) bool {
+	m := s.nodes[e.pod.Status.NominatedNodeName]
+	return m != nil && m.initialized() && !m.closed() && m.node.Name != e.ownNomination &&
+		(e.promise == nil || e.promise.machine != m)
+}
+
+// recoverPromises takes up the plan of an earlier controller from the
+// nominations that it left on starting nodes.
+func (s *State) recoverPromises(now time.Time) {
+	var nominated []*entry
+	for e := range s.waiting {
+		m := s.nodes[e.pod.Status.NominatedNodeName]
+		if e.promise == nil && m != nil && m.claim != nil && !m.initialized() && !m.closed() && m.node.Name != e.ownNomination {
+			nominated = append(nominated, e)
+		}
+	}
+	w := &wave{lastBind: now}
+	for _, e := range sortEntries(nominated) {
+		m := s.nodes[e.pod.Status.NominatedNodeName]
+		s.promiseTo(m, e, w, m.labels())
+	}
+}

@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// room works out an engine.Node by putting pods on it.
+type room struct {
+	node     *engine.Node
+	groups   map[*engine.Pod]int // index into node.Pods
+	attached sets.Set[attachment]
+	daemons  sets.Set[types.NamespacedName]
+}
+
+func newRoom(view *Node, taints []engine.Taint, attachLimits map[string]int64) *room {
+	return &room{
+		node: &engine.Node{
+			Name: view.Name, Labels: view.Labels, Taints: taints, Starting: !view.Initialized,
+			Free: maps.Clone(view.Allocatable), FreeAttachments: attachLimits,
+		},
+		groups:   map[*engine.Pod]int{},
+		attached: sets.New[attachment](),
+		daemons:  sets.New[types.NamespacedName](),
+	}
+}
+
+// take uses up a pod's resources and attachments.
+func (r *room) take(e *entry) {
+	r.node.Free.Add(e.class.pod.Requests, -1)
+	for _, a := range e.volumes.attachments {
+		if _, limited := r.node.FreeAttachments[a.driver]; limited && !r.attached.Has(a) {
+			r.attached.Insert(a)
+			r.node.FreeAttachments[a.driver]--
+		}
+	}
+}
+
+// add also makes the pod count for topology and host ports.
+func (r *room) add(e *entry) {
+	r.take(e)
+	at, known := r.groups[e.class.pod]
+	if !known {
+		at = len(r.node.Pods)
+		r.groups[e.class.pod] = at
+		r.node.Pods = append(r.node.Pods, engine.Group{Pod: e.class.pod})
+	}
+	r.node.Pods[at].Count++
+}
+
+func (r *room) finish() *engine.Node {
+	for _, amounts := range []map[string]int64{r.node.Free, r.node.FreeAttachments} {
+		for name, amount := range amounts {
+			amounts[name] = max(amount, 0)
+		}
+	}
+	return r.node
+}
+
+// admits reports whether the node's labels and hard taints let a pod on.
+func (r *room) admits(pod *engine.Pod) bool {
+	matches := func(term engine.Requirements) bool { return term.Matches(r.node.Labels) }
+	if !matches(pod.NodeSelector) || len(pod.NodeTerms) > 0 && !slices.ContainsFunc(pod.NodeTerms, matches) {
+		return false
+	}
+	for _, terms := range pod.VolumeTerms {
+		if !slices.ContainsFunc(terms, matches) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(r.node.Taints, func(t engine.Taint) bool {
+		return t.Effect != engine.PreferNoSchedule && !pod.Tolerates(t)
+	})
+}
+
+func (r *room) holds(e *entry) bool {
+	needed := map[string]int64{}
+	for _, a := range e.volumes.attachments {
+		if free, limited := r.node.FreeAttachments[a.driver]; limited && !r.attached.Has(a) {
+			if needed[a.driver]++; needed[a.driver] > free {
+				return false
+			}
+		}
+	}
+	return e.class.pod.Requests.FitsIn(r.node.Free)
+}
+
+func (s *State) addBound(r *room, view *Node) {
+	if view.Node == nil {
+		return
+	}
+	for _, e := range sortEntries(s.podsByNode[view.Name].UnsortedList()) {
+		view.Pods = append(view.Pods, e.pod)
+		view.Requested.Add(e.class.pod.Requests, 1)
+		if key, owned := daemonSetOf(e.pod); owned {
+			r.daemons.Insert(key)
+			view.DaemonRequested.Add(e.class.pod.Requests, 1)
+		}
+		if e.pod.DeletionTimestamp != nil {
+			r.take(e)
+		} else {
+			r.add(e)
+		}
+	}
+}
+
+func (s *State) addMissingDaemons(r *room) {
+	for _, d := range s.daemonOrder {
+		if !r.daemons.Has(keyOf(d.set)) && r.admits(d.published) {
+			r.add(d.template)
+		}
+	}
+}
+
+// addPromised honours promises in the order in which they were made, and marks
+// those that the node can no longer keep.
+func addPromised(r *room, view *Node) {
+	for _, e := range view.machine.promised {
+		e.promise.broken = !r.admits(e.class.pod) || !r.holds(e) || e.promise.changedDomain(e.class.pod, view.Labels)
+		switch {
+		case e.promise.broken:
+			continue
+		case IsImaginary(e.pod):
+			view.Buffered++
+		case e.pod.Spec.NodeName == "":
+			view.Promised = append(view.Promised, e.pod)
+		}
+		r.add(e)
+	}
+}

@@ -1,0 +1,192 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// Snapshot is the engine's input, and the objects behind it.
+type Snapshot struct {
+	engine.Snapshot
+	// Members has the pods of each pending group, oldest first.
+	Members [][]Pods
+	// Skipped are the pods in need of a node that are not planned.
+	Skipped []Refusal
+	// NextLapse is when the next promise runs out, or zero if none is on a timer.
+	NextLapse time.Time
+
+	views []*Node // parallel to Nodes
+	pools map[string]*karpv1.NodePool
+}
+
+// Pods is one pod, or Count replicas of a workload.
+type Pods struct {
+	*corev1.Pod
+	Count int
+
+	entry *entry
+}
+
+// Refusal is pods that get no node, and why.
+type Refusal struct {
+	Pods   []Pods
+	Reason string
+	// OptedOut marks pods that ask not to run on a pool's node.
+	OptedOut bool
+}
+
+// Snapshot returns the cluster as it is now. Catalogs are by pool name. A pool
+// that has none in this call launches nothing, and its nodes keep the prices
+// of the last one given.
+func (s *State) Snapshot(catalogs map[string]*engine.Catalog) *Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.clock.Now()
+	for pool, shapes := range catalogs {
+		s.setCatalog(pool, shapes)
+	}
+	s.forgetExpired(now)
+	s.recoverPromises(now)
+	s.refresh()
+	nextLapse := s.lapsePromises(now)
+	s.refresh()
+
+	snapshot := s.newSnapshot()
+	snapshot.NextLapse = nextLapse
+	for _, name := range slices.Sorted(maps.Keys(s.pools)) {
+		if pool := s.pools[name]; catalogs[name] != nil && !pool.IsStatic() && pool.DeletionTimestamp == nil {
+			snapshot.addPool(pool, catalogs[name])
+		}
+	}
+	s.chargePools(snapshot)
+	s.addNodes(snapshot)
+	snapshot.addPending(s.needingNodes())
+	return snapshot
+}
+
+// EmptyNodes returns a snapshot whose plan is count new nodes of one pool, or
+// as many as its limits allow. Static pools grow this way.
+func (s *State) EmptyNodes(pool string, shapes *engine.Catalog, count int) *Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.setCatalog(pool, shapes)
+	s.refresh()
+	snapshot := s.newSnapshot()
+	if s.pools[pool] == nil || shapes == nil || count <= 0 {
+		return snapshot
+	}
+	snapshot.addPool(s.pools[pool], shapes)
+	s.chargePools(snapshot)
+	// Placeholders that share a port, which no real pod can hold, get a node each.
+	snapshot.Pending = []engine.Group{{Count: count, Pod: &engine.Pod{
+		Requests:    engine.Resources{engine.Pods: 1},
+		HostPorts:   []engine.HostPort{{Protocol: "placeholder", Port: 1}},
+		Tolerations: []engine.Toleration{{AnyValue: true}},
+	}}}
+	snapshot.Members = [][]Pods{nil}
+	return snapshot
+}
+
+func (s *State) newSnapshot() *Snapshot {
+	return &Snapshot{
+		Snapshot: engine.Snapshot{
+			Daemons:           s.daemonPods(),
+			IgnorePreferences: s.options.IgnorePreferences,
+			RelaxMinValues:    s.options.RelaxMinValues,
+		},
+		pools: map[string]*karpv1.NodePool{},
+	}
+}
+
+func (s *Snapshot) addPool(pool *karpv1.NodePool, shapes *engine.Catalog) {
+	s.pools[pool.Name] = pool
+	s.Pools = append(s.Pools, enginePool(pool, shapes))
+}
+
+// chargePools takes what nodes use from their pools' limits, and what claims
+// are about to use from reservations.
+func (s *State) chargePools(snapshot *Snapshot) {
+	headroom := make(map[string]engine.Resources, len(snapshot.Pools))
+	for _, pool := range snapshot.Pools {
+		headroom[pool.Name] = pool.Headroom
+	}
+	snapshot.HeldReservations = map[string]int{}
+	for _, m := range s.sortedMachines() {
+		if m.view.Deleting {
+			continue
+		}
+		if left := headroom[m.view.Pool]; len(left) > 0 {
+			left.Add(m.view.charge, -1)
+		}
+		if m.standIn != nil {
+			for _, id := range m.standIn.reservations {
+				snapshot.HeldReservations[id]++
+			}
+		}
+	}
+}
+
+// addNodes leaves out deleting nodes: what runs there is pending or about to
+// end, and their zone may be one that no pool offers any more.
+func (s *State) addNodes(snapshot *Snapshot) {
+	snapshot.views = make([]*Node, 0, len(s.machines))
+	snapshot.Nodes = make([]*engine.Node, 0, len(s.machines))
+	for _, m := range s.sortedMachines() {
+		if !m.view.Deleting {
+			snapshot.views = append(snapshot.views, m.view)
+			snapshot.Nodes = append(snapshot.Nodes, m.view.engine)
+		}
+	}
+}
+
+// needingNodes lists the pods that have no node to stay on and no promise of one.
+func (s *State) needingNodes() []*entry {
+	var entries []*entry
+	for e := range s.waiting {
+		if e.promise == nil && !s.nominatedByScheduler(e) {
+			entries = append(entries, e)
+		}
+	}
+	for _, m := range s.sortedMachines() {
+		if !m.view.Deleting || m.node == nil {
+			continue
+		}
+		for e := range s.podsByNode[m.node.Name] {
+			if e.promise == nil && IsMovable(e.pod) {
+				entries = append(entries, e)
+			}
+		}
+	}
+	return sortEntries(entries)
+}
+
+func (s *Snapshot) addPending(entries []*entry) {
+	groups, refusals := map[*class]int{}, map[string]int{}
+	for _, e := range entries {
+		pods := Pods{Pod: e.pod, Count: e.count, entry: e}
+		if reason := cmp.Or(e.spec.Refusal, e.volumes.refusal); reason != "" {
+			at, known := refusals[reason]
+			if !known {
+				at, refusals[reason] = len(s.Skipped), len(s.Skipped)
+				s.Skipped = append(s.Skipped, Refusal{Reason: reason, OptedOut: e.spec.OptedOut})
+			}
+			s.Skipped[at].Pods = append(s.Skipped[at].Pods, pods)
+			continue
+		}
+		at, known := groups[e.class]
+		if !known {
+			at, groups[e.class] = len(s.Pending), len(s.Pending)
+			s.Pending = append(s.Pending, engine.Group{Pod: e.class.pod})
+			s.Members = append(s.Members, nil)
+		}
+		s.Pending[at].Count += e.count
+		s.Members[at] = append(s.Members[at], pods)
+	}
+}

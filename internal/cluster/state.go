@@ -1,0 +1,211 @@
+// Package cluster turns Kubernetes objects into the engine's snapshot, and the
+// engine's plan back into NodeClaims.
+//
+// A State is fed one object at a time, by informers or from files. It does no
+// IO. Events only mark what they touch, and the next reader works that off, so
+// a pass costs what changed since the last one plus a pointer per node.
+package cluster
+
+import (
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+
+	autoscalingv1beta1 "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+)
+
+// Options are the scheduling policies that every snapshot carries.
+type Options struct {
+	IgnorePreferences bool
+	RelaxMinValues    bool
+}
+
+// State is what is known of a cluster. It is safe for concurrent use.
+//
+// It keeps the objects that it is given and never changes them. The caller
+// must not either.
+type State struct {
+	clock   clock.PassiveClock
+	options Options
+
+	mu       sync.Mutex
+	interner *interner
+	storage  *storage
+	budgets  map[string]map[string]budget // by namespace and name
+	pools    map[string]*karpv1.NodePool
+	catalogs map[string]*shapeIndex // by pool
+
+	entries      sets.Set[*entry]
+	staleEntries sets.Set[*entry]
+	waiting      sets.Set[*entry] // unbound and in need of a node
+	pods         map[types.NamespacedName]*entry
+	podsByNode   index[string, *entry]
+	podsByClaim  index[types.NamespacedName, *entry] // by PersistentVolumeClaim
+	podsByDaemon index[types.NamespacedName, *entry]
+	buffers      map[types.NamespacedName][]*entry
+
+	daemons      map[types.NamespacedName]*daemon
+	staleDaemons sets.Set[types.NamespacedName]
+	daemonOrder  []*daemon
+
+	machines         sets.Set[*machine]
+	staleMachines    sets.Set[*machine]
+	machineOrder     []*machine // by name; nil when out of date
+	claims           map[string]*machine
+	nodes            map[string]*machine
+	claimsByProvider map[string]*machine
+	nodesByProvider  map[string]*machine // Nodes that have no claim
+	deleted          map[types.UID]time.Time
+	waves            uint64
+}
+
+// New returns the state of an empty cluster.
+func New(clock clock.PassiveClock, options Options) *State {
+	return &State{
+		clock:    clock,
+		options:  options,
+		interner: newInterner(),
+		storage:  newStorage(),
+		budgets:  map[string]map[string]budget{},
+		pools:    map[string]*karpv1.NodePool{},
+		catalogs: map[string]*shapeIndex{},
+
+		entries:      sets.New[*entry](),
+		staleEntries: sets.New[*entry](),
+		waiting:      sets.New[*entry](),
+		pods:         map[types.NamespacedName]*entry{},
+		podsByNode:   index[string, *entry]{},
+		podsByClaim:  index[types.NamespacedName, *entry]{},
+		podsByDaemon: index[types.NamespacedName, *entry]{},
+		buffers:      map[types.NamespacedName][]*entry{},
+
+		daemons:      map[types.NamespacedName]*daemon{},
+		staleDaemons: sets.New[types.NamespacedName](),
+
+		machines:         sets.New[*machine](),
+		staleMachines:    sets.New[*machine](),
+		claims:           map[string]*machine{},
+		nodes:            map[string]*machine{},
+		claimsByProvider: map[string]*machine{},
+		nodesByProvider:  map[string]*machine{},
+		deleted:          map[types.UID]time.Time{},
+	}
+}
+
+// Set records a new or changed object. Kinds that do not bear on scheduling
+// are ignored.
+//
+// A Node or NodeClaim may also be the reply to a write: versions older than the
+// one known, and objects already deleted, are ignored.
+func (s *State) Set(object metav1.Object) {
+	if pod, ok := object.(*corev1.Pod); ok {
+		// Most events are of pods, so their conversion stays outside the lock.
+		described := describe(pod)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.setPod(pod, described)
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch o := object.(type) {
+	case *corev1.Node:
+		s.setNode(o)
+	case *karpv1.NodeClaim:
+		s.setClaim(o)
+	case *karpv1.NodePool:
+		s.setPool(o)
+	case *appsv1.DaemonSet:
+		s.setDaemonSet(o)
+	case *corev1.Namespace:
+		s.interner.setNamespace(o)
+	case *corev1.PersistentVolumeClaim:
+		s.storage.setClaim(o)
+		s.claimChanged(keyOf(o))
+	case *corev1.PersistentVolume:
+		s.storage.volumes[o.Name] = describeVolume(o)
+		s.volumeChanged(o.Name)
+	case *storagev1.StorageClass:
+		s.storage.classes[o.Name] = describeStorageClass(o)
+		s.storageClassChanged()
+	case *storagev1.CSINode:
+		s.storage.limits[o.Name] = attachLimits(o)
+		s.touchNode(o.Name)
+	case *policyv1.PodDisruptionBudget:
+		s.setBudget(o)
+	}
+}
+
+// Delete forgets an object.
+func (s *State) Delete(object metav1.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch o := object.(type) {
+	case *corev1.Pod:
+		s.deletePod(keyOf(o))
+	case *corev1.Node:
+		s.deleteNode(o)
+	case *karpv1.NodeClaim:
+		s.deleteClaim(o)
+	case *karpv1.NodePool:
+		delete(s.pools, o.Name)
+		delete(s.catalogs, o.Name)
+	case *appsv1.DaemonSet:
+		s.deleteDaemonSet(keyOf(o))
+	case *corev1.Namespace:
+		s.interner.deleteNamespace(o.Name)
+	case *corev1.PersistentVolumeClaim:
+		s.storage.deleteClaim(keyOf(o))
+		s.claimChanged(keyOf(o))
+	case *corev1.PersistentVolume:
+		delete(s.storage.volumes, o.Name)
+		s.volumeChanged(o.Name)
+	case *storagev1.StorageClass:
+		delete(s.storage.classes, o.Name)
+		s.storageClassChanged()
+	case *storagev1.CSINode:
+		delete(s.storage.limits, o.Name)
+		s.touchNode(o.Name)
+	case *policyv1.PodDisruptionBudget:
+		s.deleteBudget(o)
+	case *autoscalingv1beta1.CapacityBuffer:
+		s.shrinkBuffer(keyOf(o), 0)
+	}
+}
+
+// refresh works off what events have marked. Each step feeds the next.
+func (s *State) refresh() {
+	s.refreshDaemons()
+	s.refreshEntries()
+	s.refreshMachines()
+}
+
+func keyOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// index maps a key to a set, and holds no empty sets.
+type index[K, V comparable] map[K]sets.Set[V]
+
+func (i index[K, V]) add(key K, value V) {
+	if i[key] == nil {
+		i[key] = sets.New[V]()
+	}
+	i[key].Insert(value)
+}
+
+func (i index[K, V]) remove(key K, value V) {
+	delete(i[key], value)
+	if len(i[key]) == 0 {
+		delete(i, key)
+	}
+}

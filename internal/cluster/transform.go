@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/utils/lru"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+)
+
+// sharedSpecs is how many recent pod specs a transform offers to later pods.
+const sharedSpecs = 4096
+
+// NewTransform returns an informer transform that drops what no controller
+// reads: managed fields, a node's images, and most of a pod. Pods with equal
+// specs then share them in memory.
+//
+// Such objects may be patched, but an update would write the losses back.
+func NewTransform() cache.TransformFunc {
+	specs := lru.New(sharedSpecs)
+	return func(object any) (any, error) {
+		if meta, ok := object.(metav1.Object); ok {
+			meta.SetManagedFields(nil)
+		}
+		switch o := object.(type) {
+		case *corev1.Pod:
+			return stripPod(o, specs)
+		case *corev1.Node:
+			o.Status.Images = nil
+		}
+		return object, nil
+	}
+}
+
+// stripPod builds a new pod, since the old one may share its spec already.
+func stripPod(pod *corev1.Pod, specs *lru.Cache) (*corev1.Pod, error) {
+	out := &corev1.Pod{TypeMeta: pod.TypeMeta, ObjectMeta: pod.ObjectMeta, Spec: stripSpec(pod), Status: stripStatus(pod)}
+	out.Annotations = nil
+	for _, key := range []string{karpv1.AnnotationDoNotDisrupt, corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey} {
+		if value, present := pod.Annotations[key]; present {
+			metav1.SetMetaDataAnnotation(&out.ObjectMeta, key, value)
+		}
+	}
+
+	encoded, err := out.Spec.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	cached, _ := specs.Get(string(encoded))
+	if shared, found := cached.(corev1.PodSpec); found {
+		out.Spec = shared
+	} else {
+		specs.Add(string(encoded), out.Spec)
+	}
+
+	out.Spec.NodeName = pod.Spec.NodeName
+	for i := range pod.Spec.Volumes {
+		if v := &pod.Spec.Volumes[i]; VolumeClaimName(pod, v) != "" || csitranslation.New().IsInlineMigratable(v) {
+			out.Spec.Volumes = append(out.Spec.Volumes, *v)
+		}
+	}
+	return out, nil
+}
+
+// stripSpec keeps the fields that pods of one owner have in common.
+func stripSpec(pod *corev1.Pod) corev1.PodSpec {
+	from := &pod.Spec
+	spec := corev1.PodSpec{
+		InitContainers:                stripContainers(from.InitContainers),
+		Containers:                    stripContainers(from.Containers),
+		Resources:                     from.Resources,
+		Overhead:                      from.Overhead,
+		ResourceClaims:                from.ResourceClaims,
+		NodeSelector:                  from.NodeSelector,
+		Affinity:                      from.Affinity,
+		TopologySpreadConstraints:     from.TopologySpreadConstraints,
+		Tolerations:                   from.Tolerations,
+		SchedulerName:                 from.SchedulerName,
+		SchedulingGates:               from.SchedulingGates,
+		Priority:                      from.Priority,
+		PriorityClassName:             from.PriorityClassName,
+		TerminationGracePeriodSeconds: from.TerminationGracePeriodSeconds,
+	}
+	if from.Affinity != nil && IsDaemon(pod) {
+		spec.Affinity = &corev1.Affinity{PodAffinity: from.Affinity.PodAffinity, PodAntiAffinity: from.Affinity.PodAntiAffinity}
+	}
+	return spec
+}
+
+func stripContainers(containers []corev1.Container) []corev1.Container {
+	var out []corev1.Container
+	for i := range containers {
+		c := &containers[i]
+		kept := corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+		for _, port := range c.Ports {
+			if port.HostPort != 0 {
+				kept.Ports = append(kept.Ports, port)
+			}
+		}
+		out = append(out, kept)
+	}
+	return out
+}
+
+func stripStatus(pod *corev1.Pod) corev1.PodStatus {
+	from := &pod.Status
+	status := corev1.PodStatus{
+		Phase:                 from.Phase,
+		StartTime:             from.StartTime,
+		NominatedNodeName:     from.NominatedNodeName,
+		InitContainerStatuses: resizedContainers(pod.Spec.InitContainers, from.InitContainerStatuses),
+		ContainerStatuses:     resizedContainers(pod.Spec.Containers, from.ContainerStatuses),
+	}
+	if pod.Spec.Resources != nil {
+		status.Resources, status.AllocatedResources = from.Resources, from.AllocatedResources
+	}
+	for _, c := range from.Conditions {
+		if c.Type == corev1.PodScheduled || c.Type == corev1.PodReady || c.Type == corev1.PodResizePending {
+			c.Message = ""
+			status.Conditions = append(status.Conditions, c)
+		}
+	}
+	return status
+}
+
+// resizedContainers keeps the statuses whose requests differ from the spec's,
+// which happens only during an in-place resize.
+func resizedContainers(containers []corev1.Container, statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+	var out []corev1.ContainerStatus
+	for i := range statuses {
+		status := &statuses[i]
+		at := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == status.Name })
+		if at < 0 || status.Resources == nil {
+			continue
+		}
+		asSpecified := func(list corev1.ResourceList) bool {
+			return maps.EqualFunc(list, containers[at].Resources.Requests, resource.Quantity.Equal)
+		}
+		if !asSpecified(status.Resources.Requests) || status.AllocatedResources != nil && !asSpecified(status.AllocatedResources) {
+			out = append(out, corev1.ContainerStatus{Name: status.Name, Resources: status.Resources, AllocatedResources: status.AllocatedResources})
+		}
+	}
+	return out
+}
