@@ -78,7 +78,7 @@ func (m *Machine) diskBytes(useInstanceStore bool) int64 {
 // resources returns what a kubelet reports before any device plugin has run.
 func (m *Machine) resources(settings *userdata.Settings) (capacity, allocatable corev1.ResourceList, err error) {
 	config, vCPUs, memory := settings.Kubelet, m.hardware().VCPUs, m.memoryBytes()
-	pods := cmp.Or(config.MaxPods, 110)
+	pods := cmp.Or(config.MaxPods, userdata.UpstreamMaxPods)
 	if config.PodsPerCore > 0 {
 		pods = min(pods, config.PodsPerCore*vCPUs)
 	}

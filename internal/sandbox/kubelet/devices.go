@@ -55,7 +55,16 @@ func (m *Machine) pluginDevices(pod *corev1.Pod) devices {
 	return nil
 }
 
-func (m *Machine) nvidiaGPUs() devices { return devices{"nvidia.com/gpu": m.gpus("NVIDIA")} }
+// standardVariant is the image without NVIDIA's drivers and, except for
+// Bottlerocket, without Neuron's.
+const standardVariant = "standard"
+
+func (m *Machine) nvidiaGPUs() devices {
+	if m.Image.Variant == standardVariant {
+		return nil
+	}
+	return devices{"nvidia.com/gpu": m.gpus("NVIDIA")}
+}
 
 func (m *Machine) gpus(maker string) int {
 	count := 0
@@ -71,7 +80,7 @@ func (m *Machine) gpus(maker string) int {
 
 func (m *Machine) neuronDevices() devices {
 	found := devices{}
-	if m.Type.NeuronInfo != nil {
+	if m.Type.NeuronInfo != nil && (m.Image.Variant != standardVariant || m.Image.OS == Bottlerocket) {
 		for _, device := range m.Type.NeuronInfo.NeuronDevices {
 			count := int(aws.ToInt32(device.Count))
 			found["aws.amazon.com/neuron"] += count

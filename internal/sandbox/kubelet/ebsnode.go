@@ -46,10 +46,7 @@ func (m *Machine) attachLimit(plugin *corev1.Container) int32 {
 	if m.Type.EbsInfo != nil {
 		attachments = cmp.Or(aws.ToInt32(m.Type.EbsInfo.MaximumEbsAttachments), attachments)
 	}
-	for range m.Disks {
-		attachments--
-	}
-	return max(attachments, 1)
+	return max(attachments-int32(len(m.Disks)), 1)
 }
 
 // syncCSINode publishes the node's volume limit once the node plugin runs there.

@@ -94,7 +94,7 @@ func (s *Simulator) serveLogs(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 
 	content := &io.LimitedReader{R: file, N: number("limitBytes")}
 	for following := query.Get("follow") == "true"; ; {
@@ -114,7 +114,7 @@ func (s *Simulator) serveLogs(w http.ResponseWriter, r *http.Request) {
 
 // openTail opens a file at the start of its last lines.
 func openTail(path string, lines int64) (*os.File, error) {
-	file, err := os.Open(path) //nolint:gosec // The Runner names the file.
+	file, err := os.Open(path)
 	if err != nil || lines == math.MaxInt64 {
 		return file, err
 	}
@@ -159,7 +159,7 @@ func (s *supervisor) PortForward(ctx context.Context, _ string, _ types.UID, por
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close() }()
+	defer conn.Close()
 	go func() {
 		_, _ = io.Copy(conn, stream)
 		if tcp, ok := conn.(*net.TCPConn); ok {

@@ -36,6 +36,8 @@ type Disk struct {
 type Image struct {
 	ID string
 	OS OS
+	// Variant names the image's drivers. "standard" has none for accelerators.
+	Variant string
 	// KubernetesVersion is the kubelet's minor version, such as "1.34". Empty
 	// means the control plane's.
 	KubernetesVersion string

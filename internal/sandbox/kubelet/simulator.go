@@ -92,10 +92,6 @@ func New(config Config) (*Simulator, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the kubelets' client: %w", err)
 	}
-	return newSimulator(config, client)
-}
-
-func newSimulator(config Config, client kubernetes.Interface) (*Simulator, error) {
 	version, err := client.Discovery().ServerVersion()
 	if err != nil {
 		return nil, fmt.Errorf("reading the API server's version: %w", err)

@@ -135,7 +135,7 @@ func (s *supervisor) runOnce(ctx context.Context, pod *corev1.Pod) {
 	if ctx.Err() == nil {
 		s.log.Warn("the container exited", "code", code, "log", process.LogPath())
 	}
-	s.update(func() { s.container.exit(int32(code), time.Now()) }) //nolint:gosec // Exit codes are small.
+	s.update(func() { s.container.exit(int32(code), time.Now()) })
 }
 
 // probe keeps readiness in step with the container's HTTP readiness probe.

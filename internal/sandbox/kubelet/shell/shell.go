@@ -116,9 +116,18 @@ func (r *reader) call(command Command, call *syntax.CallExpr, redirects []*synta
 		r.assign(call.Assigns)
 		return
 	}
-	args, err := expand.Fields(r.config, call.Args...)
-	if err != nil {
-		return // A shell would not run a command whose words fail to expand either.
+	var args []string
+	for _, word := range call.Args {
+		// Braces stay as written, since a range such as {1..999999999} has no bound.
+		if slices.ContainsFunc(word.Parts, hasBrace) {
+			args = append(args, r.literal(word))
+			continue
+		}
+		fields, err := expand.Fields(r.config, word)
+		if err != nil {
+			return // A shell would not run a command whose words fail to expand either.
+		}
+		args = append(args, fields...)
 	}
 	for len(args) > 0 && slices.Contains([]string{"sudo", "exec"}, args[0]) {
 		args = args[1:]
@@ -133,6 +142,11 @@ func (r *reader) call(command Command, call *syntax.CallExpr, redirects []*synta
 		}
 	}
 	r.commands = append(r.commands, command)
+}
+
+func hasBrace(part syntax.WordPart) bool {
+	literal, unquoted := part.(*syntax.Lit)
+	return unquoted && strings.Contains(literal.Value, "{")
 }
 
 // maxVariable stops a script that keeps doubling a variable from exhausting memory.

@@ -52,7 +52,7 @@ func (s *Settings) applyBootstrapArgs(args []string) error {
 	s.ClusterName = flags.Arg(0)
 	s.InstanceStore = *localDisks == "raid0"
 	if *useMaxPods != "true" {
-		s.Kubelet.MaxPods = upstreamMaxPods
+		s.Kubelet.MaxPods = UpstreamMaxPods
 	}
 	return s.Kubelet.applyFlags(*kubeletArgs)
 }

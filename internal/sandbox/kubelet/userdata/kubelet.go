@@ -30,8 +30,8 @@ type Kubelet struct {
 	EvictionSoftGracePeriod map[string]string `json:"evictionSoftGracePeriod"`
 }
 
-// upstreamMaxPods is the kubelet's own default.
-const upstreamMaxPods = 110
+// UpstreamMaxPods is the kubelet's own default.
+const UpstreamMaxPods = 110
 
 // DefaultKubelet returns the configuration that the images start from, with
 // memory reserved for the given number of pods.

@@ -35,7 +35,7 @@ func ReadWindows(data []byte, hardware Hardware) (*Settings, error) {
 
 		// Memory is reserved for the pods that the flags allow, so read them twice.
 		flags := parameter("-KubeletExtraArgs")
-		kubelet := DefaultKubelet(hardware.VCPUs, upstreamMaxPods)
+		kubelet := DefaultKubelet(hardware.VCPUs, UpstreamMaxPods)
 		if err := kubelet.applyFlags(flags); err != nil {
 			return nil, err
 		}
