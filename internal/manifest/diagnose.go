@@ -1,0 +1,186 @@
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+)
+
+// diagnosis says why JSON does not fit a Go type. The decoder itself stops at
+// the first fault, and for a bad quantity does not say where it was.
+type diagnosis struct {
+	faults field.ErrorList
+	// unknown are fields that resemble nothing in the type.
+	unknown field.ErrorList
+}
+
+func diagnoseObject(object span, target reflect.Type) diagnosis {
+	var d diagnosis
+	d.check(object, target, nil)
+	return d
+}
+
+func (d *diagnosis) check(value span, target reflect.Type, path *field.Path) {
+	if target.Kind() == reflect.Pointer {
+		target = target.Elem()
+	}
+	decodesItself := reflect.PointerTo(target).Implements(reflect.TypeFor[json.Unmarshaler]())
+	switch {
+	case len(d.faults) > maxErrorsShown:
+	case target == reflect.TypeFor[resource.Quantity]() && mayHaveHugeExponent(value.text):
+		d.faults = append(d.faults, problem(path, "the exponent is past the limit of 2 digits"))
+	case !decodesItself && value.isObject() && (target.Kind() == reflect.Struct || target.Kind() == reflect.Map):
+		d.checkMembers(value, target, path)
+	case !decodesItself && value.isArray() && target.Kind() == reflect.Slice:
+		for i, item := range children(value) {
+			d.check(item.span, target.Elem(), path.Index(i))
+		}
+	default:
+		if err := json.Unmarshal(value.text, reflect.New(target).Interface()); err != nil {
+			d.faults = append(d.faults, problem(path, mismatch(value, target, err)))
+		}
+	}
+}
+
+func (d *diagnosis) checkMembers(object span, target reflect.Type, path *field.Path) {
+	seen := map[string]bool{}
+	for _, member := range children(object) {
+		memberPath := path.Child(member.key)
+		if target.Kind() == reflect.Map {
+			memberPath = path.Key(member.key)
+		}
+		if seen[member.key] {
+			d.faults = append(d.faults, problem(memberPath, "appears twice"))
+			continue
+		}
+		seen[member.key] = true
+
+		if target.Kind() == reflect.Map {
+			d.check(member.span, target.Elem(), memberPath)
+		} else if memberType, known := jsonFields(target)[member.key]; known {
+			d.check(member.span, memberType, memberPath)
+		} else if advice := adviseOnField(member.key, target); advice != "" {
+			d.faults = append(d.faults, problem(memberPath, "unknown field"+advice))
+		} else {
+			d.unknown = append(d.unknown, problem(memberPath, "unknown field"))
+		}
+	}
+}
+
+func adviseOnField(name string, parent reflect.Type) string {
+	switch {
+	case name == "kubelet" && parent == reflect.TypeFor[karpv1.NodeClaimTemplateSpec]():
+		return "; since v1 it is spec.kubelet of the EC2NodeClass"
+	case name == "expireAfter" && parent == reflect.TypeFor[karpv1.Disruption]():
+		return "; since v1 it is spec.template.spec.expireAfter"
+	case name == "apiVersion" && parent == reflect.TypeFor[karpv1.NodeClassReference]():
+		return "; since v1 it is group, without a version"
+	}
+	for _, known := range slices.Sorted(maps.Keys(jsonFields(parent))) {
+		if resembles(name, known) {
+			return didYouMean(known)
+		}
+	}
+	return ""
+}
+
+var fieldsByType sync.Map
+
+// jsonFields maps the JSON names of a struct's fields to their types.
+func jsonFields(structure reflect.Type) map[string]reflect.Type {
+	cached, _ := fieldsByType.Load(structure)
+	if fields, ok := cached.(map[string]reflect.Type); ok {
+		return fields
+	}
+	fields := map[string]reflect.Type{}
+	for f := range structure.Fields() {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if name != "" {
+			fields[name] = f.Type
+		} else if f.Anonymous {
+			maps.Copy(fields, jsonFields(f.Type))
+		}
+	}
+	fieldsByType.Store(structure, fields)
+	return fields
+}
+
+func mismatch(value span, target reflect.Type, err error) string {
+	var expected string
+	switch kind := target.Kind(); {
+	case target == reflect.TypeFor[resource.Quantity]():
+		expected = "a quantity such as 250m, 2 or 512Mi"
+	case reflect.PointerTo(target).Implements(reflect.TypeFor[json.Unmarshaler]()):
+		return fmt.Sprintf("cannot be %s: %v", describeValue(value), err)
+	case kind == reflect.String && !value.isObject() && !value.isArray():
+		return fmt.Sprintf("must be text, but reads as %s; put it in quotes", value.text)
+	case kind == reflect.String:
+		expected = "text"
+	case kind == reflect.Bool:
+		expected = "true or false"
+	case kind == reflect.Slice:
+		expected = "a list"
+	case kind == reflect.Struct || kind == reflect.Map:
+		expected = "a map"
+	default:
+		expected = fmt.Sprintf("a whole number of up to %d bits", target.Size()*8)
+	}
+	return fmt.Sprintf("must be %s, not %s", expected, describeValue(value))
+}
+
+func describeValue(value span) string {
+	switch {
+	case value.isObject():
+		return "a map"
+	case value.isArray():
+		return "a list"
+	case value.text[0] == '"':
+		return "the text " + strconv.Quote(fmt.Sprintf("%.60s", unquote(value.text)))
+	default:
+		return fmt.Sprintf("%.60s", value.text)
+	}
+}
+
+// mayHaveHugeExponent looks for a value that ends like 1e999999999. Parsing or
+// comparing such a quantity writes it out in full, which takes hours.
+func mayHaveHugeExponent(text []byte) bool {
+	isDigit := func(c byte) bool { return '0' <= c && c <= '9' }
+	for i := 1; i+3 < len(text); i++ {
+		if text[i]|0x20 != 'e' || !isDigit(text[i+2]) {
+			continue
+		}
+		start := i - 1
+		for start > 0 && (isDigit(text[start]) || text[start] == '.') {
+			start--
+		}
+		if start > 0 && (text[start] == '+' || text[start] == '-') {
+			start--
+		}
+		first := i + 1
+		if text[first] == '+' || text[first] == '-' {
+			first++
+		}
+		end := first
+		for end < len(text) && isDigit(text[end]) {
+			end++
+		}
+		if end-first > 2 && (start == 0 || !isWordByte(text[start])) && (end == len(text) || !isWordByte(text[end])) {
+			return true
+		}
+	}
+	return false
+}
+
+func isWordByte(c byte) bool {
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '-'
+}

@@ -1,0 +1,273 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Aliases may make a document this many times larger, plus a fixed allowance.
+const (
+	maxAliasGrowth = 100
+	aliasAllowance = 1 << 20
+)
+
+// yamlToJSON rewrites each document of the text as JSON in which every key and
+// value is on the line that it came from.
+func yamlToJSON(input span) ([]span, error) {
+	var documents []span
+	decoder := yaml.NewDecoder(bytes.NewReader(input.text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, syntaxError(input, err)
+		}
+		root := document.Content[0]
+		writer := jsonWriter{
+			input: input,
+			line:  root.Line,
+			out:   make([]byte, 0, min(len(input.text), aliasAllowance)),
+			room:  maxAliasGrowth*len(input.text) + aliasAllowance,
+		}
+		if err := writer.write(root, 1); err != nil {
+			return nil, err
+		}
+		documents = append(documents, span{text: writer.out, source: input.atLine(root.Line).source})
+	}
+}
+
+// atLine drops the text before its nth line.
+func (s span) atLine(n int) span {
+	for ; n > 1; n-- {
+		_, s.text, _ = bytes.Cut(s.text, []byte("\n"))
+		s.source.Line++
+	}
+	return s
+}
+
+func syntaxError(input span, err error) error {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	line := 1
+	if _, scanErr := fmt.Sscanf(cause, "line %d:", &line); scanErr == nil {
+		_, cause, _ = strings.Cut(cause, ": ")
+	}
+	// The parser's line is often that of the enclosing block, so look on from there.
+	for rest := input.atLine(line); len(rest.text) > 0; rest = rest.atLine(2) {
+		text, _, _ := bytes.Cut(rest.text, []byte("\n"))
+		if text = bytes.TrimLeft(text, " \t-"); bytes.HasPrefix(text, []byte("{{")) || bytes.HasPrefix(text, []byte("{%")) ||
+			bytes.HasPrefix(text, []byte("${")) || bytes.HasPrefix(text, []byte("%{")) || bytes.Contains(text, []byte(": {{")) {
+			if template := templateCause(text); template != "" {
+				return rest.fault(template)
+			}
+		}
+	}
+	return input.atLine(line).fault("invalid YAML: " + cause)
+}
+
+type jsonWriter struct {
+	input span
+	out   []byte
+	// line is the line of the input that out has reached.
+	line int
+	// room is how much more may be visited, in bytes of text.
+	room int
+}
+
+func (w *jsonWriter) fault(node *yaml.Node, cause string) error {
+	return w.input.atLine(node.Line).fault(cause)
+}
+
+// visit resolves an alias and enforces the limits, which also end cycles.
+func (w *jsonWriter) visit(node *yaml.Node, depth int) (*yaml.Node, error) {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if w.room -= 1 + len(node.Value); w.room < 0 {
+		return nil, w.fault(node, fmt.Sprintf("aliases expand the document past the limit of %d times its size", maxAliasGrowth))
+	}
+	if depth > MaxDepth && node.Kind != yaml.ScalarNode {
+		return nil, w.fault(node, causeTooDeep)
+	}
+	return node, nil
+}
+
+func (w *jsonWriter) advance(node *yaml.Node) {
+	for ; w.line < node.Line; w.line++ {
+		w.out = append(w.out, '\n')
+	}
+}
+
+func (w *jsonWriter) write(node *yaml.Node, depth int) error {
+	w.advance(node)
+	node, err := w.visit(node, depth)
+	if err != nil {
+		return err
+	}
+	switch node.Kind {
+	case yaml.MappingNode:
+		return w.writeMapping(node, depth)
+	case yaml.SequenceNode:
+		w.out = append(w.out, '[')
+		for i, item := range node.Content {
+			if i > 0 {
+				w.out = append(w.out, ',')
+			}
+			if err := w.write(item, depth+1); err != nil {
+				return err
+			}
+		}
+		w.out = append(w.out, ']')
+		return nil
+	default:
+		return w.writeScalar(node)
+	}
+}
+
+func (w *jsonWriter) writeMapping(node *yaml.Node, depth int) error {
+	entries, err := w.entries(node, depth)
+	if err != nil {
+		return err
+	}
+	w.out = append(w.out, '{')
+	for i, entry := range entries {
+		if i > 0 {
+			w.out = append(w.out, ',')
+		}
+		w.advance(entry.key)
+		w.out = append(appendString(w.out, entry.key.Value), ':')
+		if err := w.write(entry.value, depth+1); err != nil {
+			return err
+		}
+	}
+	w.out = append(w.out, '}')
+	return nil
+}
+
+type entry struct{ key, value *yaml.Node }
+
+// entries lists a mapping with its merge keys applied. A key that is repeated
+// with the same scalar, as Helm charts do with labels, counts once. Any other
+// repeat is kept, for the decoder to refuse if it is in an object that matters.
+func (w *jsonWriter) entries(mapping *yaml.Node, depth int) ([]entry, error) {
+	entries := make([]entry, 0, len(mapping.Content)/2)
+	values := map[string]*yaml.Node{}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key, err := w.visit(pair[0], depth)
+		if err != nil {
+			return nil, err
+		}
+		value, earlier := pair[1], values[key.Value]
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			// This is how {{ .Values.name }} parses.
+			line, _, _ := bytes.Cut(w.input.atLine(key.Line).text, []byte("\n"))
+			return nil, w.fault(key, cmp.Or(templateCause(line), "invalid YAML: a key must be text"))
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.Tag == "!!merge":
+			merged = append(merged, value)
+		case earlier == nil || earlier.Kind != yaml.ScalarNode || earlier.Tag != value.Tag || earlier.Value != value.Value:
+			values[key.Value] = value
+			entries = append(entries, entry{key, value})
+		}
+	}
+	for _, source := range merged {
+		inherited, err := w.inherited(source, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range inherited {
+			if values[entry.key.Value] == nil {
+				values[entry.key.Value] = entry.value
+				entries = append(entries, entry)
+			}
+		}
+	}
+	return entries, nil
+}
+
+func (w *jsonWriter) inherited(source *yaml.Node, depth int) ([]entry, error) {
+	mapping, err := w.visit(source, depth)
+	if err != nil {
+		return nil, err
+	}
+	if mapping.Kind != yaml.MappingNode {
+		return nil, w.fault(source, "invalid YAML: only maps can be merged with <<")
+	}
+	return w.entries(mapping, depth)
+}
+
+// writeScalar types a value as kubectl does, by YAML 1.1.
+func (w *jsonWriter) writeScalar(node *yaml.Node) error {
+	var err error
+	switch tag := node.ShortTag(); {
+	case tag == "!!null":
+		w.out = append(w.out, "null"...)
+	case tag == "!!bool" || node.Style == 0 && isOldBoolean(node.Value):
+		var value bool
+		err = node.Decode(&value)
+		w.out = strconv.AppendBool(w.out, value)
+	case tag == "!!int" || tag == "!!float":
+		err = w.writeNumber(node)
+	case tag == "!!binary":
+		var value string
+		err = node.Decode(&value)
+		w.out = appendString(w.out, value)
+	default:
+		w.out = appendString(w.out, node.Value)
+	}
+	if err != nil {
+		return w.fault(node, fmt.Sprintf("invalid YAML: Kubernetes cannot take the value %q; quote it if it is text", node.Value))
+	}
+	return nil
+}
+
+func isOldBoolean(text string) bool {
+	switch text {
+	case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "n", "N", "no", "No", "NO", "off", "Off", "OFF":
+		return true
+	default:
+		return false
+	}
+}
+
+func (w *jsonWriter) writeNumber(node *yaml.Node) error {
+	if whole, err := strconv.ParseInt(node.Value, 0, 64); err == nil {
+		w.out = strconv.AppendInt(w.out, whole, 10)
+		return nil
+	}
+	var value float64
+	if err := node.Decode(&value); err != nil {
+		return err
+	}
+	text, err := json.Marshal(value)
+	w.out = append(w.out, text...)
+	return err
+}
+
+func appendString(out []byte, text string) []byte {
+	const hex = "0123456789abcdef"
+	out = append(out, '"')
+	for _, c := range []byte(text) {
+		switch {
+		case c == '"' || c == '\\':
+			out = append(out, '\\', c)
+		case c < ' ':
+			out = append(out, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+		default:
+			out = append(out, c)
+		}
+	}
+	return append(out, '"')
+}
