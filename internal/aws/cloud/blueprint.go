@@ -1,0 +1,165 @@
+package cloud
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	corev1 "k8s.io/api/core/v1"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/aws/ami"
+	"github.com/dovetail/dovetail/internal/aws/fleet"
+	"github.com/dovetail/dovetail/internal/aws/memo"
+	"github.com/dovetail/dovetail/internal/aws/sdk"
+	"github.com/dovetail/dovetail/internal/aws/template"
+	"github.com/dovetail/dovetail/internal/aws/userdata"
+	"github.com/dovetail/dovetail/internal/catalog"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// blueprint is what all the templates of one launch have in common.
+type blueprint struct {
+	Class *awsv1.EC2NodeClass `json:"-"`
+	Node  userdata.Node
+	Spec  template.Spec
+	// EFA is whether the claim's pods ask for EFA interfaces.
+	EFA bool
+}
+
+// variant is what differs between the templates of one launch.
+type variant struct {
+	ImageID     string
+	MaxPods     int32
+	EFAs        int
+	Reservation string
+}
+
+func (c *Cloud) blueprint(class *awsv1.EC2NodeClass, claim *karpv1.NodeClaim, cluster userdata.Cluster, capacityType string) *blueprint {
+	node := userdata.Node{
+		Family: class.AMIFamily(), Cluster: cluster, Own: aws.ToString(class.Spec.UserData),
+		Labels: map[string]string{},
+		Taints: karpv1.CoreTaints(claim.Spec.Taints, claim.Spec.StartupTaints),
+		RAID0:  class.Spec.InstanceStorePolicy != nil && *class.Spec.InstanceStorePolicy == awsv1.InstanceStorePolicyRAID0,
+	}
+	maps.Copy(node.Labels, claim.Labels)
+	node.Labels[karpv1.LabelCapacityType], node.Labels[karpv1.LabelDoNotSyncTaints] = capacityType, "true"
+	if closed := karpv1.UnregisteredTaint(); !slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&closed) }) {
+		node.Taints = append(node.Taints, closed)
+	}
+	if class.Spec.Kubelet != nil {
+		node.Kubelet = *class.Spec.Kubelet
+	}
+	if len(node.Kubelet.ClusterDNS) == 0 && c.opts.ClusterDNS != "" {
+		node.Kubelet.ClusterDNS = []string{c.opts.ClusterDNS}
+	}
+
+	tags := sdk.OwnerTags(c.opts.ClusterName, class.Name, class.Spec.Tags)
+	tags[awsv1.TagNodePool] = claim.Labels[karpv1.LabelNodePool]
+	requested := func(name corev1.ResourceName) bool {
+		amount := claim.Spec.Resources.Requests[name]
+		return !amount.IsZero()
+	}
+	return &blueprint{Class: class, Node: node, EFA: requested(awsv1.ResourceEFA), Spec: template.Spec{
+		Region: c.region, IPv6: strings.Contains(c.opts.ClusterDNS, ":"), Tags: tags,
+		Enclave: requested(awsv1.ResourceNIPSlots), Spot: capacityType == engine.Spot, Tenancy: tenancy(claim),
+		AvoidOpenReservations: c.opts.ReservedCapacity,
+	}}
+}
+
+// tenancy is default unless the claim rules that out.
+func tenancy(claim *karpv1.NodeClaim) string {
+	for _, r := range catalog.Requirements(claim.Spec.Requirements) {
+		if r.Key == awsv1.LabelInstanceTenancy && !r.Allows(awsv1.TenancyDefault, true) && r.Allows(awsv1.TenancyDedicated, true) {
+			return awsv1.TenancyDedicated
+		}
+	}
+	return cmp.Or(claim.Labels[awsv1.LabelInstanceTenancy], awsv1.TenancyDefault)
+}
+
+func (b *blueprint) variant(choice fleet.Choice) variant {
+	v := variant{
+		ImageID:     catalog.Image(b.Class.Status.AMIs, choice.Shape.Labels).ID,
+		MaxPods:     int32(choice.Shape.Capacity[engine.Pods]), //nolint:gosec // a few hundred, or the class's own int32
+		Reservation: choice.Offering.Reservation,
+	}
+	if b.Node.Kubelet.MaxPods != nil {
+		v.MaxPods = *b.Node.Kubelet.MaxPods
+	}
+	if b.EFA {
+		v.EFAs = int(choice.Shape.Capacity[string(awsv1.ResourceEFA)])
+	}
+	return v
+}
+
+func (b *blueprint) template(v variant) (*template.Template, error) {
+	node, spec := b.Node, b.Spec
+	node.Kubelet.MaxPods = &v.MaxPods
+	for i := range b.Class.Status.AMIs {
+		if image := &b.Class.Status.AMIs[i]; image.ID == v.ImageID {
+			node.OSVersion = ami.BottlerocketVersion(image)
+		}
+	}
+	for i := range b.Class.Status.CapacityReservations {
+		if r := &b.Class.Status.CapacityReservations[i]; r.ID == v.Reservation {
+			spec.Reservation = r
+		}
+	}
+	var err error
+	if spec.UserData, err = userdata.Render(node); err != nil {
+		return nil, err
+	}
+	spec.ImageID, spec.EFAs = v.ImageID, v.EFAs
+	return template.New(b.Class, spec), nil
+}
+
+// request offers each choice in its zone's subnet, and returns the templates that this takes.
+func (c *Cloud) request(b *blueprint, choices []fleet.Choice, subnets map[string]string) (*fleet.Request, []*template.Template, error) {
+	request := &fleet.Request{
+		Market: fleet.MarketOf(choices[0].Offering), Context: b.Class.Spec.Context,
+		Tags: b.Spec.Tags, SecurityGroups: securityGroups(b.Class),
+	}
+	// Hundreds of claims share a blueprint, and rendering is what a launch spends most on.
+	shared := memo.Sum(struct {
+		Blueprint *blueprint
+		Spec      awsv1.EC2NodeClassSpec
+		Groups    []string
+		Profile   string
+	}{b, b.Class.Spec, request.SecurityGroups, b.Class.Status.InstanceProfile})
+
+	variants := map[variant]*template.Template{}
+	for _, choice := range choices {
+		v := b.variant(choice)
+		if variants[v] == nil {
+			t, err := c.rendered.Load(renderKey{shared, v}, func() (*template.Template, error) { return b.template(v) })
+			if err != nil {
+				return nil, nil, err
+			}
+			variants[v] = t
+		}
+		request.Options = append(request.Options, fleet.Option{
+			Template: variants[v].Name, ImageID: v.ImageID, InstanceType: choice.Shape.Name,
+			Zone: choice.Offering.Zone, Subnet: subnets[choice.Offering.Zone],
+			Price: choice.Offering.Price, Reservation: v.Reservation,
+		})
+	}
+	return request, slices.Collect(maps.Values(variants)), nil
+}
+
+type renderKey struct {
+	blueprint memo.Digest
+	variant   variant
+}
+
+// securityGroups returns the sorted ids of the class's groups.
+func securityGroups(class *awsv1.EC2NodeClass) []string {
+	ids := make([]string, len(class.Status.SecurityGroups))
+	for i, group := range class.Status.SecurityGroups {
+		ids[i] = group.ID
+	}
+	slices.Sort(ids)
+	return ids
+}

@@ -1,0 +1,156 @@
+// Package cloud is all that the controllers know of AWS: what a class can
+// launch, and how to launch, find and terminate it.
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"k8s.io/utils/clock"
+
+	"github.com/dovetail/dovetail/internal/aws/ami"
+	"github.com/dovetail/dovetail/internal/aws/fleet"
+	"github.com/dovetail/dovetail/internal/aws/instance"
+	"github.com/dovetail/dovetail/internal/aws/inventory"
+	"github.com/dovetail/dovetail/internal/aws/memo"
+	"github.com/dovetail/dovetail/internal/aws/network"
+	"github.com/dovetail/dovetail/internal/aws/profile"
+	"github.com/dovetail/dovetail/internal/aws/reservation"
+	"github.com/dovetail/dovetail/internal/aws/sdk"
+	"github.com/dovetail/dovetail/internal/aws/shortage"
+	"github.com/dovetail/dovetail/internal/aws/template"
+	"github.com/dovetail/dovetail/internal/catalog/data"
+)
+
+// Options configure a Cloud.
+type Options struct {
+	ClusterName string
+	// ClusterEndpoint defaults to what EKS reports.
+	ClusterEndpoint string
+	// ClusterCABundle is base64.
+	ClusterCABundle string
+	// ClusterDNS is the address of kube-dns, if known. It also decides the IP family.
+	ClusterDNS string
+	// KubernetesVersion asks the API server. If it is nil, EKS is asked.
+	KubernetesVersion func(context.Context) (string, error)
+
+	// IsolatedVPC means that the Pricing API is out of reach, and that profiles are never deleted.
+	IsolatedVPC   bool
+	DisableDryRun bool
+	// ReservedCapacity and NodeOverlay are the feature gates of those names.
+	ReservedCapacity, NodeOverlay bool
+
+	VMMemoryOverhead float64
+	ReservedENIs     int
+	// AMIRefresh and SubnetRefresh default to a minute.
+	AMIRefresh, SubnetRefresh time.Duration
+	// CatalogFile has the prices to use until AWS's are known. It defaults to the built-in catalog.
+	CatalogFile string
+
+	Claims Claims
+	// Clock defaults to the wall clock.
+	Clock clock.Clock
+}
+
+// Cloud is safe for concurrent use.
+type Cloud struct {
+	opts   Options
+	region string
+	ec2    *ec2.Client
+
+	cluster      *cluster
+	inventory    *inventory.Store
+	amis         *ami.Resolver
+	network      *network.Resolver
+	profiles     *profile.Keeper
+	reservations *reservation.Book
+	shortages    *shortage.Log
+	templates    *template.Store
+	instances    *instance.Service
+	launcher     *fleet.Launcher
+	chores       []*chore
+
+	rendered  *memo.Cache[renderKey, *template.Template]
+	validated *memo.Cache[memo.Digest, struct{}]
+
+	// mu guards classes and overlays.
+	mu       sync.Mutex
+	classes  map[string]*classState
+	overlays *overlays
+
+	listening sync.Mutex
+	listeners []func()
+}
+
+// LoadConfig finds credentials and a region as any AWS program does.
+func LoadConfig(ctx context.Context) (aws.Config, error) { return sdk.LoadConfig(ctx) }
+
+// New checks that EC2 and the cluster can be reached, and loads the region's
+// instance types and prices.
+func New(ctx context.Context, cfg aws.Config, opts Options) (*Cloud, error) {
+	if opts.ClusterName == "" {
+		return nil, errors.New("the cluster's name is required")
+	}
+	if opts.Clock == nil {
+		opts.Clock = clock.RealClock{}
+	}
+	fallback, err := data.Load(opts.CatalogFile)
+	if err != nil {
+		return nil, err
+	}
+	client := sdk.NewEC2(cfg)
+	c := &Cloud{
+		opts: opts, region: cfg.Region, ec2: client,
+		cluster:   newCluster(eks.NewFromConfig(cfg), opts),
+		inventory: inventory.NewStore(cfg, client, opts.Clock, fallback),
+		amis:      ami.NewResolver(client, ssm.NewFromConfig(cfg), opts.Clock, cmp.Or(opts.AMIRefresh, time.Minute)),
+		network:   network.NewResolver(client, opts.Clock, cmp.Or(opts.SubnetRefresh, time.Minute)),
+		profiles:  profile.NewKeeper(iam.NewFromConfig(cfg), opts.Clock, cfg.Region, opts.ClusterName),
+		templates: template.NewStore(client, opts.Clock, opts.ClusterName),
+		instances: instance.NewService(client, opts.Clock, opts.ClusterName, opts.ReservedCapacity),
+		rendered:  memo.New[renderKey, *template.Template](opts.Clock, template.IdleLife),
+		validated: memo.New[memo.Digest, struct{}](opts.Clock, validationLife),
+		classes:   map[string]*classState{},
+	}
+	c.reservations = reservation.NewBook(client, opts.Clock, c.changed)
+	c.shortages = shortage.NewLog(opts.Clock, c.changed)
+	c.launcher = fleet.NewLauncher(client, c.instances, opts.Claims, opts.Clock)
+
+	if _, err := client.DescribeInstanceTypes(ctx, &ec2.DescribeInstanceTypesInput{DryRun: new(true)}); !sdk.DryRunPassed(err) {
+		return nil, fmt.Errorf("checking access to EC2 in %s: %w", cfg.Region, err)
+	}
+	if err := c.cluster.discover(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.load(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// OnChange registers a function to call whenever a catalog may have changed.
+// It must not block, nor call the Cloud.
+func (c *Cloud) OnChange(listener func()) {
+	c.listening.Lock()
+	defer c.listening.Unlock()
+	c.listeners = append(c.listeners, listener)
+}
+
+func (c *Cloud) changed() {
+	c.listening.Lock()
+	listeners := slices.Clone(c.listeners)
+	c.listening.Unlock()
+	for _, listener := range listeners {
+		listener()
+	}
+}

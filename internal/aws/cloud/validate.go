@@ -1,0 +1,232 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/smithy-go"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/aws/fleet"
+	"github.com/dovetail/dovetail/internal/aws/memo"
+	"github.com/dovetail/dovetail/internal/aws/sdk"
+	"github.com/dovetail/dovetail/internal/aws/template"
+	"github.com/dovetail/dovetail/internal/aws/userdata"
+	"github.com/dovetail/dovetail/internal/catalog"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// ReasonUserDataInvalid is why a class fails validation if its user data cannot be merged with ours.
+const ReasonUserDataInvalid = "UserDataInvalid"
+
+const (
+	// validationLife is how long a pass stands. A failure is tried again at each reconciliation.
+	validationLife = 30 * time.Minute
+	// profileWait is about how long EC2 takes to see a new instance profile.
+	profileWait = 10 * time.Second
+)
+
+// InvalidError is a verdict on a class, as opposed to a failure to reach one.
+type InvalidError struct{ Reason, Message string }
+
+func (e *InvalidError) Error() string { return e.Message }
+
+// Validate rehearses a launch of a resolved class, with an instance type that
+// one of its pools allows, since a policy may forbid the others.
+func (c *Cloud) Validate(ctx context.Context, class *awsv1.EC2NodeClass, pools []karpv1.NodePool) error {
+	if err := checkTags(class.Spec.Tags); err != nil {
+		return &InvalidError{awsv1.ReasonTagValidationFailed, err.Error()}
+	}
+	cluster, err := c.cluster.forFamily(ctx, class.AMIFamily())
+	if err != nil {
+		if sdk.Rejected(err) || !errors.As(err, new(*smithy.OperationError)) {
+			return &InvalidError{awsv1.ReasonClusterCIDRResolutionFailed, brief(err)}
+		}
+		return err
+	}
+	v, err := c.view(class)
+	if err != nil {
+		return err
+	}
+	b := c.blueprint(class, &karpv1.NodeClaim{}, cluster, engine.OnDemand)
+	b.Spec.PlacementGroup = v.placement.ID
+	if _, err := b.template(variant{MaxPods: 110}); errors.Is(err, userdata.ErrTooLarge) {
+		return &InvalidError{awsv1.ReasonUserDataSizeLimitExceeded, err.Error()}
+	} else if err != nil {
+		return &InvalidError{ReasonUserDataInvalid, err.Error()}
+	}
+	choices := sample(v.catalog.Shapes(), pools)
+	if c.opts.DisableDryRun || len(choices) == 0 {
+		return nil
+	}
+
+	// In order of id, or the key would change with the free addresses.
+	subnets := slices.SortedFunc(slices.Values(class.Status.Subnets), func(a, b awsv1.Subnet) int { return strings.Compare(a.ID, b.ID) })
+	subnets = slices.DeleteFunc(subnets, func(s awsv1.Subnet) bool {
+		return !slices.ContainsFunc(choices, func(c fleet.Choice) bool { return c.Offering.Zone == s.Zone })
+	})
+	request, templates, err := c.request(b, choices[:1], map[string]string{choices[0].Offering.Zone: ""})
+	if err != nil {
+		return err
+	}
+	option := request.Options[0]
+	option.Price, request.Options = 0, nil
+	for _, subnet := range subnets {
+		option.Zone, option.Subnet = subnet.Zone, subnet.ID
+		request.Options = append(request.Options, option)
+	}
+	_, err = c.validated.Load(memo.Sum(struct {
+		Request     *fleet.Request
+		UID         string
+		Generation  int64
+		Annotations map[string]string
+	}{request, string(class.UID), class.Generation, class.Annotations}), func() (struct{}, error) {
+		return struct{}{}, c.dryRun(ctx, request, templates[0])
+	})
+	return err
+}
+
+// checkTags finds what EC2 would refuse only at launch, and what would hide an instance from us.
+func checkTags(tags map[string]string) error {
+	// The rest of EC2's 50 go to the four owner tags, the launch id, the claim and the name.
+	room := 43
+	if _, named := tags[awsv1.TagName]; named {
+		room++
+	}
+	if len(tags) > room {
+		return fmt.Errorf("spec.tags has %d tags, and an instance has room for %d besides the controller's own", len(tags), room)
+	}
+	reserved := []string{awsv1.TagEKSClusterName, awsv1.TagNodePool, awsv1.TagNodeClaim, awsv1.TagNodeClass}
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		switch {
+		case slices.Contains(reserved, key) || strings.HasPrefix(key, awsv1.TagClusterPrefix) || strings.HasPrefix(strings.ToLower(key), "aws:"):
+			return fmt.Errorf("spec.tags: the key %q is reserved", key)
+		case len([]rune(key)) > 128 || len([]rune(tags[key])) > 256:
+			return fmt.Errorf("spec.tags: %.40q is too long: EC2 allows 128 characters in a key and 256 in a value", key)
+		}
+	}
+	return nil
+}
+
+// sample returns the on-demand offerings of one everyday type.
+func sample(shapes []*engine.Shape, pools []karpv1.NodePool) []fleet.Choice {
+	var allowed []engine.Requirements
+	for i := range pools {
+		t := &pools[i].Spec.Template
+		fixed, _ := catalog.PoolRequirements(catalog.Requirements(t.Spec.Requirements), t.Labels)
+		// Only the type matters here, not where or how it is bought.
+		allowed = append(allowed, slices.DeleteFunc(fixed, func(r engine.Requirement) bool {
+			return !slices.ContainsFunc(shapes, func(s *engine.Shape) bool { return s.Labels[r.Key] != "" })
+		}))
+	}
+	rank := func(s *engine.Shape) (rank int) {
+		for _, merit := range []bool{
+			slices.ContainsFunc(allowed, func(rs engine.Requirements) bool { return rs.Matches(s.Labels) }),
+			s.Name == "m5.large", s.Name == "m6g.large", !s.Special, s.Labels[awsv1.LabelInstanceSize] == "large",
+		} {
+			if rank *= 2; merit {
+				rank++
+			}
+		}
+		return rank
+	}
+	var best []fleet.Choice
+	bestRank := -1
+	for _, shape := range shapes {
+		var choices []fleet.Choice
+		for i := range shape.Offerings {
+			if shape.Offerings[i].CapacityType == engine.OnDemand {
+				choices = append(choices, fleet.Choice{Shape: shape, Offering: &shape.Offerings[i]})
+			}
+		}
+		if r := rank(shape); len(choices) > 0 && r > bestRank {
+			best, bestRank = choices, r
+		}
+	}
+	return best
+}
+
+func (c *Cloud) dryRun(ctx context.Context, request *fleet.Request, t *template.Template) error {
+	// Creating it is part of the test, so one that exists already will not do.
+	c.templates.Forget(t.Name)
+	lease, err := c.templates.Lease(ctx, t)
+	if err != nil {
+		return verdict(err, "CreateLaunchTemplate", awsv1.ReasonCreateLaunchTemplateAuthCheckFailed)
+	}
+	defer lease.Release()
+
+	err = untilProfileShows(ctx, func() error { return request.DryRun(ctx, c.ec2) })
+	if !sdk.DryRunPassed(err) {
+		return verdict(err, "CreateFleet", awsv1.ReasonCreateFleetAuthCheckFailed)
+	}
+	// CreateFleet launches with the caller's right to RunInstances, which its dry run does not test.
+	for _, option := range request.Options {
+		err = untilProfileShows(ctx, func() error { return c.dryRunInstance(ctx, option, t) })
+		if sdk.DryRunPassed(err) {
+			return nil
+		}
+		if !denied(err) {
+			break
+		}
+	}
+	return verdict(err, "RunInstances", awsv1.ReasonRunInstancesAuthCheckFailed)
+}
+
+func (c *Cloud) dryRunInstance(ctx context.Context, option fleet.Option, t *template.Template) error {
+	primary := t.Data.NetworkInterfaces[0]
+	input := &ec2.RunInstancesInput{
+		DryRun: new(true), MinCount: aws.Int32(1), MaxCount: aws.Int32(1),
+		LaunchTemplate: &ec2types.LaunchTemplateSpecification{LaunchTemplateName: &t.Name, Version: new("$Latest")},
+		InstanceType:   ec2types.InstanceType(option.InstanceType),
+		NetworkInterfaces: []ec2types.InstanceNetworkInterfaceSpecification{{
+			DeviceIndex: aws.Int32(0), SubnetId: &option.Subnet, Groups: primary.Groups, AssociatePublicIpAddress: primary.AssociatePublicIpAddress,
+		}},
+	}
+	for _, resource := range []ec2types.ResourceType{ec2types.ResourceTypeInstance, ec2types.ResourceTypeVolume, ec2types.ResourceTypeNetworkInterface} {
+		input.TagSpecifications = append(input.TagSpecifications, ec2types.TagSpecification{ResourceType: resource, Tags: sdk.Tags(t.Tags)})
+	}
+	_, err := c.ec2.RunInstances(ctx, input)
+	return err
+}
+
+// untilProfileShows repeats a call for as long as it may be failing only because IAM is ahead of EC2.
+func untilProfileShows(ctx context.Context, call func() error) (err error) {
+	// The poll's own error says only that time ran out.
+	_ = wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, profileWait, true, func(context.Context) (bool, error) {
+		err = call()
+		return err == nil || fleet.Reason(err.Error()) != fleet.ReasonProfileInvalid, nil
+	})
+	return err
+}
+
+func denied(err error) bool {
+	code := sdk.Code(err)
+	return code == "UnauthorizedOperation" || strings.HasPrefix(code, "AccessDenied")
+}
+
+func verdict(err error, action, reason string) error {
+	if denied(err) {
+		return &InvalidError{reason, fmt.Sprintf("The controller is not authorized to call ec2:%s: %s", action, brief(err))}
+	}
+	return fmt.Errorf("rehearsing ec2:%s: %w", action, err)
+}
+
+// brief leaves out what differs from one call to the next, which would rewrite the status each time.
+func brief(err error) string {
+	text := err.Error()
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		text = answer.ErrorCode() + ": " + answer.ErrorMessage()
+	}
+	text, _, _ = strings.Cut(text, " Encoded authorization failure message")
+	return text
+}

@@ -1,0 +1,100 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"k8s.io/utils/clock"
+
+	"github.com/dovetail/dovetail/internal/catalog"
+	"github.com/dovetail/dovetail/internal/catalog/data"
+)
+
+// Store keeps a region's catalog current. Its three parts are refreshed
+// separately, and a refresh that fails leaves its part as it was.
+type Store struct {
+	cfg   aws.Config
+	ec2   *ec2.Client
+	clock clock.PassiveClock
+
+	mu       sync.Mutex
+	types    []data.InstanceType
+	onDemand map[string]float64
+	spot     map[string]map[string]float64 // nil until prices are known
+	region   *catalog.Region               // nil after a change
+}
+
+// NewStore returns a store with no types, which takes its prices from fallback
+// until it has fetched any.
+func NewStore(cfg aws.Config, client *ec2.Client, clock clock.PassiveClock, fallback *data.Catalog) *Store {
+	s := &Store{cfg: cfg, ec2: client, clock: clock, onDemand: map[string]float64{}}
+	spot := map[string]map[string]float64{}
+	for i := range fallback.InstanceTypes {
+		t := &fallback.InstanceTypes[i]
+		s.onDemand[t.Name()] = t.OnDemandPrice
+		if len(t.SpotPrices) > 0 && fallback.Region == cfg.Region {
+			spot[t.Name()], s.spot = t.SpotPrices, spot
+		}
+	}
+	return s
+}
+
+// RefreshTypes fetches instance types and their zones.
+func (s *Store) RefreshTypes(ctx context.Context) error {
+	types, err := Types(ctx, s.ec2)
+	if err == nil {
+		s.change(func() { s.types = types })
+	}
+	return err
+}
+
+// RefreshOnDemand fetches on-demand prices.
+func (s *Store) RefreshOnDemand(ctx context.Context) error {
+	prices, err := OnDemandPrices(ctx, s.cfg)
+	if err == nil {
+		s.change(func() { s.onDemand = prices })
+	}
+	return err
+}
+
+// RefreshSpot fetches spot prices.
+func (s *Store) RefreshSpot(ctx context.Context) error {
+	prices, err := SpotPrices(ctx, s.ec2, s.clock.Now())
+	if err == nil {
+		s.change(func() { s.spot = prices })
+	}
+	return err
+}
+
+func (s *Store) change(apply func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	apply()
+	s.region = nil
+}
+
+// Region returns the priced types, as the same pointer until the next refresh.
+func (s *Store) Region() *catalog.Region {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.region != nil {
+		return s.region
+	}
+	types := slices.Clone(s.types)
+	for i := range types {
+		t := &types[i]
+		t.OnDemandPrice, t.SpotPrices = s.onDemand[t.Name()], s.spot[t.Name()]
+		if s.spot == nil && t.OnDemandPrice > 0 && slices.Contains(t.Info.SupportedUsageClasses, "spot") {
+			// Spot never costs more than on-demand.
+			t.SpotPrices = make(map[string]float64, len(t.Zones))
+			for _, zone := range t.Zones {
+				t.SpotPrices[zone] = t.OnDemandPrice
+			}
+		}
+	}
+	s.region = catalog.NewRegion(&data.Catalog{Region: s.cfg.Region, InstanceTypes: types})
+	return s.region
+}

@@ -1,0 +1,122 @@
+// Package shortage remembers, for a few minutes, what EC2 could not launch.
+package shortage
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	"github.com/dovetail/dovetail/internal/catalog"
+)
+
+// Life is how long something stays set aside.
+const Life = 3 * time.Minute
+
+// Scope is what a failure rules out. An empty field stands for all.
+type Scope struct {
+	Class                            string
+	InstanceType, Zone, CapacityType string
+	Subnet                           string
+	PlacementGroup                   string
+	Partition                        int
+}
+
+// Set is the scopes that were set aside at one instant. It never changes.
+type Set struct{ until map[Scope]time.Time }
+
+// Log is safe for concurrent use.
+type Log struct {
+	clock    clock.PassiveClock
+	onChange func()
+
+	mu      sync.Mutex
+	current *Set
+}
+
+// NewLog returns a log that calls onChange when a scope comes or goes.
+func NewLog(clock clock.PassiveClock, onChange func()) *Log {
+	return &Log{clock: clock, onChange: onChange, current: &Set{until: map[Scope]time.Time{}}}
+}
+
+// Add sets scopes aside. Those that already are keep their expiry.
+func (l *Log) Add(scopes ...Scope) { l.update(scopes) }
+
+// Current returns the same pointer for as long as nothing is added and nothing expires.
+func (l *Log) Current() *Set { return l.update(nil) }
+
+func (l *Log) update(add []Scope) *Set {
+	l.mu.Lock()
+	before, now := l.current, l.clock.Now()
+	edit := func() map[Scope]time.Time {
+		if l.current == before {
+			l.current = &Set{until: maps.Clone(before.until)}
+		}
+		return l.current.until
+	}
+	for scope, until := range before.until {
+		if !now.Before(until) {
+			delete(edit(), scope)
+		}
+	}
+	for _, scope := range add {
+		if !l.current.has(scope) {
+			edit()[scope] = now.Add(Life)
+		}
+	}
+	after := l.current
+	l.mu.Unlock()
+	if after != before {
+		l.onChange()
+	}
+	return after
+}
+
+func (s *Set) has(scope Scope) bool {
+	_, ok := s.until[scope]
+	return ok
+}
+
+// OpenSubnets returns those of a class's subnets that have not run out of addresses.
+func (s *Set) OpenSubnets(class *awsv1.EC2NodeClass) []awsv1.Subnet {
+	var open []awsv1.Subnet
+	for _, subnet := range class.Status.Subnets {
+		if !s.has(Scope{Subnet: subnet.ID}) {
+			open = append(open, subnet)
+		}
+	}
+	return open
+}
+
+// Covers returns the test of whether an offering is set aside for a class that
+// launches into placementGroup, which may be empty.
+func (s *Set) Covers(class *awsv1.EC2NodeClass, placementGroup string) func(catalog.OfferingKey) bool {
+	openZones := map[string]bool{}
+	for _, subnet := range s.OpenSubnets(class) {
+		openZones[subnet.Zone] = true
+	}
+	// Index by type, with "" for the few scopes that span types.
+	byType := map[string][]Scope{}
+	for scope := range s.until {
+		if scope.Subnet == "" && within(scope.Class, class.Name) && within(scope.PlacementGroup, placementGroup) {
+			byType[scope.InstanceType] = append(byType[scope.InstanceType], scope)
+		}
+	}
+	return func(o catalog.OfferingKey) bool {
+		for _, instanceType := range [...]string{"", o.InstanceType} {
+			for _, scope := range byType[instanceType] {
+				if within(scope.Zone, o.Zone) && within(scope.CapacityType, o.CapacityType) && within(scope.Partition, o.Partition) {
+					return true
+				}
+			}
+		}
+		return !openZones[o.Zone]
+	}
+}
+
+func within[T comparable](scope, value T) bool {
+	var all T
+	return scope == all || scope == value
+}
