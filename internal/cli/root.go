@@ -46,6 +46,8 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newPlanCommand(),
+		newSandboxCommand(),
 	)
 	return root
 }

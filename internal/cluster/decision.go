@@ -18,6 +18,8 @@ type Decision struct {
 type Launch struct {
 	*engine.Launch
 	Pods []Pods
+	// Name is the claim's. Commit makes one up unless it is set.
+	Name string
 	// Claim is set by Commit, for the caller to create.
 	Claim *karpv1.NodeClaim
 
@@ -99,7 +101,10 @@ func (s *State) Commit(decision *Decision) {
 	}
 	for i := range decision.Launches {
 		launch := &decision.Launches[i]
-		launch.Claim.Name = s.freeClaimName(launch.Claim.GenerateName)
+		if launch.Name == "" {
+			launch.Name = s.freeClaimName(launch.Claim.GenerateName)
+		}
+		launch.Claim.Name = launch.Name
 		m := s.addClaim(launch.Claim.DeepCopy())
 		m.assumedAt, m.wave = w.lastBind, s.waves
 		m.standIn = &standIn{shape: launch.Shape, offering: launch.Offering, options: launch.Options}

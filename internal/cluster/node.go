@@ -113,14 +113,13 @@ func (s *State) buildView(m *machine) *Node {
 }
 
 func (m *machine) labels() map[string]string {
-	labels := map[string]string{}
+	labels := map[string]string{engine.LabelHostname: m.name()}
 	if m.standIn != nil {
 		m.standIn.copyLabels(labels)
 	}
 	if m.claim != nil && !m.initialized() {
 		maps.Copy(labels, m.claim.Labels)
 		maps.Copy(labels, lifecycleLabels())
-		labels[engine.LabelHostname] = m.name()
 	}
 	if m.node != nil {
 		maps.Copy(labels, m.node.Labels)

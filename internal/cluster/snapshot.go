@@ -30,6 +30,8 @@ type Snapshot struct {
 type Pods struct {
 	*corev1.Pod
 	Count int
+	// Requests is the size of each.
+	Requests engine.Resources
 
 	entry *entry
 }
@@ -170,7 +172,7 @@ func (s *State) needingNodes() []*entry {
 func (s *Snapshot) addPending(entries []*entry) {
 	groups, refusals := map[*class]int{}, map[string]int{}
 	for _, e := range entries {
-		pods := Pods{Pod: e.pod, Count: e.count, entry: e}
+		pods := Pods{Pod: e.pod, Count: e.count, Requests: e.class.pod.Requests, entry: e}
 		if reason := cmp.Or(e.spec.Refusal, e.volumes.refusal); reason != "" {
 			at, known := refusals[reason]
 			if !known {

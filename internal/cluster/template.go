@@ -37,6 +37,15 @@ func PodFromTemplate(owner metav1.Object, template *corev1.PodTemplateSpec) *cor
 	return pod
 }
 
+// DefaultRequests gives each container the requests that it lacks.
+func DefaultRequests(pod *corev1.PodSpec, defaults corev1.ResourceList) {
+	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+		for i := range containers {
+			fillRequests(&containers[i].Resources, defaults)
+		}
+	}
+}
+
 func fillRequests(resources *corev1.ResourceRequirements, from corev1.ResourceList) {
 	for name, amount := range from {
 		if _, set := resources.Requests[name]; set {

@@ -1,0 +1,118 @@
+package preview
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	autoscalingv1beta1 "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/api/karpenter/v1alpha1"
+)
+
+// input is the objects by kind, each list in the order given.
+type input struct {
+	pools    []*karpv1.NodePool
+	classes  []*awsv1.EC2NodeClass
+	overlays []v1alpha1.NodeOverlay
+	buffers  []*autoscalingv1beta1.CapacityBuffer
+
+	nodes map[string]*corev1.Node
+	// verbatim are the objects that the state takes as they are.
+	verbatim []metav1.Object
+
+	barePods    []*corev1.Pod
+	workloads   []*workload
+	byRef       map[ref]*workload
+	daemonSets  []*appsv1.DaemonSet
+	cronJobs    []*batchv1.CronJob
+	templates   map[types.NamespacedName]*corev1.PodTemplate
+	autoscalers []*autoscalingv2.HorizontalPodAutoscaler
+
+	namespaces     map[string]map[string]string // labels, by name
+	limitRanges    map[string][]*corev1.LimitRange
+	runtimeClasses map[string]*nodev1.RuntimeClass
+
+	volumeClaims   map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	volumes        map[string]*corev1.PersistentVolume
+	storageClasses []*storagev1.StorageClass
+}
+
+// ref names a workload.
+type ref struct{ namespace, kind, name string }
+
+func (r ref) String() string { return r.kind + "/" + r.name }
+
+func keyOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func sortOut(objects []metav1.Object) *input {
+	in := &input{
+		nodes:          map[string]*corev1.Node{},
+		byRef:          map[ref]*workload{},
+		templates:      map[types.NamespacedName]*corev1.PodTemplate{},
+		namespaces:     map[string]map[string]string{},
+		limitRanges:    map[string][]*corev1.LimitRange{},
+		runtimeClasses: map[string]*nodev1.RuntimeClass{},
+		volumeClaims:   map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
+		volumes:        map[string]*corev1.PersistentVolume{},
+	}
+	for _, object := range objects {
+		if _, known := in.namespaces[object.GetNamespace()]; !known && object.GetNamespace() != "" {
+			in.namespaces[object.GetNamespace()] = nil
+		}
+		if w := workloadOf(object); w != nil {
+			in.workloads = append(in.workloads, w)
+			in.byRef[w.ref] = w
+		} else {
+			in.add(object)
+		}
+	}
+	return in
+}
+
+func (in *input) add(object metav1.Object) {
+	switch o := object.(type) {
+	case *karpv1.NodePool:
+		in.pools = append(in.pools, o)
+	case *awsv1.EC2NodeClass:
+		in.classes = append(in.classes, o)
+	case *v1alpha1.NodeOverlay:
+		in.overlays = append(in.overlays, *o)
+	case *autoscalingv1beta1.CapacityBuffer:
+		in.buffers = append(in.buffers, o)
+	case *corev1.Node:
+		in.nodes[o.Name] = o
+	case *corev1.Pod:
+		in.barePods = append(in.barePods, o)
+	case *appsv1.DaemonSet:
+		in.daemonSets = append(in.daemonSets, o)
+	case *batchv1.CronJob:
+		in.cronJobs = append(in.cronJobs, o)
+	case *corev1.PodTemplate:
+		in.templates[keyOf(o)] = o
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		in.autoscalers = append(in.autoscalers, o)
+	case *corev1.Namespace:
+		in.namespaces[o.Name] = o.Labels
+	case *corev1.LimitRange:
+		in.limitRanges[o.Namespace] = append(in.limitRanges[o.Namespace], o)
+	case *nodev1.RuntimeClass:
+		in.runtimeClasses[o.Name] = o
+	case *corev1.PersistentVolumeClaim:
+		in.volumeClaims[keyOf(o)] = o
+	case *corev1.PersistentVolume:
+		in.volumes[o.Name] = o
+	case *storagev1.StorageClass:
+		in.storageClasses = append(in.storageClasses, o)
+	default:
+		in.verbatim = append(in.verbatim, o)
+	}
+}

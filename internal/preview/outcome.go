@@ -1,0 +1,127 @@
+package preview
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dovetail/dovetail/internal/catalog/data"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/report"
+)
+
+func (p *preview) reportExisting(nodes []*cluster.Node) {
+	var unpriced []string
+	for _, node := range nodes {
+		p.plan.CostPerHour.Before += node.Price
+		if node.Deleting {
+			p.plan.Remove = append(p.plan.Remove, report.Removal{Node: node.Name, Reason: "Deleting"})
+		} else {
+			p.plan.CostPerHour.After += node.Price
+		}
+		if !node.Priced {
+			unpriced = append(unpriced, node.Name)
+		}
+	}
+	if len(unpriced) > 0 {
+		p.note("The cost leaves out nodes whose type and zone are not in %s: %s.", p.CatalogName, report.Few(unpriced))
+	}
+}
+
+// reportReplicas remembers where it put each, for the pods that are placed on them later.
+func (p *preview) reportReplicas(launches []cluster.Launch) {
+	for i := range launches {
+		p.replicas[launches[i].Name] = len(p.plan.Launch)
+		p.reportLaunch(&launches[i])
+	}
+}
+
+func (p *preview) reportLaunch(launch *cluster.Launch) {
+	p.plan.CostPerHour.After += launch.Offering.Price
+	p.plan.Launch = append(p.plan.Launch, report.Launch{
+		NodePool:     launch.Pool.Name,
+		InstanceType: launch.Shape.Name,
+		Zone:         launch.Offering.Zone,
+		CapacityType: launch.Offering.CapacityType,
+		PricePerHour: round(launch.Offering.Price),
+		Requested:    sizeOf(launch.Requests),
+		Allocatable:  sizeOf(launch.Shape.Allocatable),
+		Pods:         p.byOwner(launch.Pods),
+	})
+}
+
+func (p *preview) reportDecision(snapshot *cluster.Snapshot, decision *cluster.Decision) {
+	for _, placement := range decision.Placements {
+		at, isReplica := p.replicas[placement.Node.Name]
+		if !isReplica {
+			p.plan.Place = append(p.plan.Place, report.Placement{Node: placement.Node.Name, Pods: p.byOwner(placement.Pods)})
+			continue
+		}
+		replica := &p.plan.Launch[at]
+		replica.Pods = p.byOwner(placement.Pods)
+		for _, pods := range placement.Pods {
+			size := sizeOf(pods.Requests)
+			replica.Requested.MilliCPU += size.MilliCPU * int64(pods.Count)
+			replica.Requested.MemoryBytes += size.MemoryBytes * int64(pods.Count)
+		}
+	}
+	for i := range decision.Launches {
+		p.reportLaunch(&decision.Launches[i])
+	}
+	for _, refusal := range decision.Unplaced {
+		reasons := p.idlePools
+		if len(snapshot.Pools) > 0 {
+			reasons = slices.Concat([]string{refusal.Reason}, reasons)
+		}
+		const shown = 3 // the notes have the others
+		p.reportUnplaced(refusal.Pods, strings.Join(reasons[:min(len(reasons), shown)], "; "))
+	}
+	for _, refusal := range snapshot.Skipped {
+		p.reportUnplaced(refusal.Pods, refusal.Reason)
+	}
+}
+
+func (p *preview) reportUnplaced(pods []cluster.Pods, reason string) {
+	for _, owned := range p.byOwner(pods) {
+		p.plan.Unplaced = append(p.plan.Unplaced, report.Unplaced{Pods: owned, Reason: reason})
+	}
+}
+
+func (p *preview) byOwner(pods []cluster.Pods) []report.Pods {
+	var out []report.Pods
+	index := make(map[ref]int, len(pods))
+	for _, share := range pods {
+		owner := p.ownerOf(share.Pod)
+		at, known := index[owner]
+		if !known {
+			at, index[owner] = len(out), len(out)
+			out = append(out, report.Pods{Namespace: owner.namespace, Owner: owner.String()})
+		}
+		out[at].Count += share.Count
+	}
+	return out
+}
+
+func (p *preview) finishReport() {
+	cost := &p.plan.CostPerHour
+	cost.Before, cost.After = round(cost.Before), round(cost.After)
+	p.plan.SolveSeconds = p.solving.Seconds()
+
+	p.plan.Prices = "on-demand list prices of " + p.Catalog.Region + " from " + p.CatalogName
+	if slices.ContainsFunc(p.Catalog.InstanceTypes, func(t data.InstanceType) bool { return len(t.SpotPrices) > 0 }) {
+		p.plan.Prices += "; spot prices as recorded there, else modelled"
+	} else {
+		p.plan.Prices += "; spot prices are modelled"
+	}
+	if p.repriced {
+		p.plan.Prices += "; NodeOverlays applied"
+	}
+}
+
+func sizeOf(resources engine.Resources) report.Size {
+	return report.Size{MilliCPU: resources[engine.CPU], MemoryBytes: resources[engine.Memory]}
+}
+
+// round drops the noise of adding floats, and no digit that AWS quotes.
+func round(usd float64) float64 { return math.Round(usd*1e8) / 1e8 }

@@ -1,0 +1,187 @@
+package preview
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/catalog"
+	"github.com/dovetail/dovetail/internal/catalog/overlay"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// addPools feeds the state the pools, and finds the catalog of each that can launch.
+func (p *preview) addPools(region *catalog.Region) error {
+	p.assumeMissing()
+	classes := map[string]*engine.Catalog{}
+	for _, class := range p.classes {
+		if !slices.ContainsFunc(p.pools, func(pool *karpv1.NodePool) bool { return pool.Spec.Template.Spec.NodeClassRef.Name == class.Name }) {
+			continue
+		}
+		shapes, err := region.OfflineShapes(class, catalog.DefaultSettings())
+		if err != nil {
+			return fmt.Errorf("EC2NodeClass %s: %w", class.Name, err)
+		}
+		classes[class.Name] = engine.NewCatalog(shapes)
+	}
+
+	p.catalogs = map[string]*engine.Catalog{}
+	for _, pool := range p.pools {
+		p.state.Set(pool)
+		shapes := classes[pool.Spec.Template.Spec.NodeClassRef.Name]
+		if problem := p.problemOf(pool, shapes); problem != "" {
+			p.idlePools = append(p.idlePools, fmt.Sprintf("NodePool %s: %s", pool.Name, problem))
+			p.note("NodePool %s launches nothing: %s.", pool.Name, problem)
+			continue
+		}
+		p.catalogs[pool.Name] = shapes
+		if pool.IsStatic() {
+			p.idlePools = append(p.idlePools, fmt.Sprintf("NodePool %s: it is static, and none of its replicas takes the pod", pool.Name))
+			if err := p.count("NodePool/"+pool.Name, int(*pool.Spec.Replicas)); err != nil {
+				return err
+			}
+		}
+	}
+	p.applyOverlays()
+	return p.priceOtherNodes(region)
+}
+
+// priceOtherNodes adds a catalog for the nodes whose pool has none.
+func (p *preview) priceOtherNodes(region *catalog.Region) error {
+	if len(p.nodes) == 0 && len(p.verbatim) == 0 {
+		return nil
+	}
+	shapes, err := region.OfflineShapes(&awsv1.EC2NodeClass{Spec: awsv1.EC2NodeClassSpec{AMIFamily: new(awsv1.AMIFamilyCustom)}}, catalog.DefaultSettings())
+	if err != nil {
+		return err
+	}
+	p.catalogs[cluster.NoPool] = engine.NewCatalog(shapes)
+	return nil
+}
+
+// assumeMissing makes up pools for an input that has none, and classes likewise.
+// If only some classes are missing, a name is more likely wrong.
+func (p *preview) assumeMissing() {
+	if len(p.pools) == 0 {
+		class := "default"
+		if len(p.classes) > 0 {
+			class = p.classes[0].Name
+		} else {
+			p.classes = append(p.classes, defaultClass(class))
+		}
+		p.pools = defaultPools(class)
+		p.note("The input has no NodePool. Assumed: on-demand Linux nodes of the amd64 c, m and r families, " +
+			"and of any type (NodePool fallback) for pods that those cannot take.")
+	}
+	if len(p.classes) > 0 {
+		return
+	}
+	for _, pool := range p.pools {
+		name := pool.Spec.Template.Spec.NodeClassRef.Name
+		if !slices.ContainsFunc(p.classes, func(class *awsv1.EC2NodeClass) bool { return class.Name == name }) {
+			p.classes = append(p.classes, defaultClass(name))
+			p.note("The input has no EC2NodeClass %s. Assumed: AL2023 with default settings.", name)
+		}
+	}
+}
+
+func defaultClass(name string) *awsv1.EC2NodeClass {
+	return &awsv1.EC2NodeClass{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       awsv1.EC2NodeClassSpec{AMISelectorTerms: []awsv1.AMISelectorTerm{{Alias: "al2023@latest"}}},
+	}
+}
+
+func defaultPools(class string) []*karpv1.NodePool {
+	require := func(key string, operator corev1.NodeSelectorOperator, values ...string) karpv1.Requirement {
+		return karpv1.Requirement{Key: key, Operator: operator, Values: values}
+	}
+	pool := func(name string, weight int32, requirements ...karpv1.Requirement) *karpv1.NodePool {
+		return &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: karpv1.NodePoolSpec{
+			Weight: &weight,
+			Template: karpv1.NodeClaimTemplate{Spec: karpv1.NodeClaimTemplateSpec{
+				NodeClassRef: karpv1.EC2NodeClassRef(class),
+				Requirements: append(requirements, require(karpv1.LabelCapacityType, corev1.NodeSelectorOpIn, karpv1.CapacityTypeOnDemand)),
+			}},
+		}}
+	}
+	return []*karpv1.NodePool{
+		pool("default", 2,
+			require(corev1.LabelArchStable, corev1.NodeSelectorOpIn, karpv1.ArchitectureAMD64),
+			require(awsv1.LabelInstanceCategory, corev1.NodeSelectorOpIn, "c", "m", "r"),
+			require(awsv1.LabelInstanceGeneration, corev1.NodeSelectorOpGt, "2")),
+		pool("fallback", 1),
+	}
+}
+
+// problemOf says why a pool can launch nothing at all, if so.
+func (p *preview) problemOf(pool *karpv1.NodePool, shapes *engine.Catalog) string {
+	switch ref := pool.Spec.Template.Spec.NodeClassRef; {
+	case pool.DeletionTimestamp != nil:
+		return "it is being deleted"
+	case !ref.IsEC2NodeClass():
+		return fmt.Sprintf("its class is a %s.%s, not an EC2NodeClass", ref.Kind, ref.Group)
+	case shapes == nil:
+		return fmt.Sprintf("its EC2NodeClass %s is not in the input", ref.Name)
+	}
+	requirements, _ := catalog.PoolRequirements(catalog.Requirements(pool.Spec.Template.Spec.Requirements), cluster.PoolLabels(pool))
+	for _, r := range requirements {
+		if catalog.Defines(r.Key) && !offered(shapes, r) {
+			return p.whyNotOffered(r)
+		}
+	}
+	return ""
+}
+
+func offered(shapes *engine.Catalog, r engine.Requirement) bool {
+	for _, shape := range shapes.Shapes() {
+		for i := range shape.Offerings {
+			if r.Allows(shape.Label(&shape.Offerings[i], r.Key)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p *preview) whyNotOffered(r engine.Requirement) string {
+	switch {
+	case r.Key == corev1.LabelTopologyZone || r.Key == awsv1.LabelZoneID || r.Key == corev1.LabelTopologyRegion:
+		return fmt.Sprintf("it asks for %s, and %s covers only %s; give another region's with --catalog", r, p.CatalogName, p.Catalog.Region)
+	case r.Key == karpv1.LabelCapacityType || strings.Contains(r.Key, "capacity-reservation"):
+		return fmt.Sprintf("it asks for %s, and only the account knows its reservations", r)
+	default:
+		return fmt.Sprintf("no type in %s that its class can run satisfies %s", p.CatalogName, r)
+	}
+}
+
+func (p *preview) applyOverlays() {
+	if len(p.overlays) == 0 {
+		return
+	}
+	var names []string
+	var targets []overlay.Target
+	for _, pool := range p.pools {
+		if shapes := p.catalogs[pool.Name]; shapes != nil {
+			names = append(names, pool.Name)
+			targets = append(targets, overlay.Target{Labels: cluster.PoolLabels(pool), Shapes: shapes.Shapes()})
+		}
+	}
+	set, failures := overlay.Evaluate(p.overlays, targets)
+	for _, name := range slices.Sorted(maps.Keys(failures)) {
+		p.note("NodeOverlay %s has no effect: %s.", name, failures[name].Message)
+	}
+	for i, target := range targets {
+		if result := set.Apply(target); result.Changed() {
+			p.catalogs[names[i]] = engine.NewCatalog(result.Shapes)
+			p.repriced = p.repriced || len(result.Repriced) > 0
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package preview
+
+import (
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	kindDeployment  = "Deployment"
+	kindReplicaSet  = "ReplicaSet"
+	kindStatefulSet = "StatefulSet"
+)
+
+// workload is an object that keeps a number of pods running.
+type workload struct {
+	ref
+	object   metav1.Object
+	template *corev1.PodTemplateSpec
+	replicas int
+	// ownLabels are the keys that its controller adds to each pod, with a value
+	// that no other workload has. Selectors refer to them through matchLabelKeys.
+	ownLabels []string
+	// pods are its pods in the input that count towards replicas.
+	pods []*corev1.Pod
+}
+
+// workloadOf returns nil for any other kind of object.
+func workloadOf(object metav1.Object) *workload {
+	build := func(kind string, template *corev1.PodTemplateSpec, replicas *int32, ownLabels ...string) *workload {
+		w := &workload{
+			ref:    ref{object.GetNamespace(), kind, object.GetName()},
+			object: object, template: template, replicas: int(ptr.Deref(replicas, 1)), ownLabels: ownLabels,
+		}
+		if object.GetDeletionTimestamp() != nil {
+			w.replicas = 0
+		}
+		return w
+	}
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return build(kindDeployment, &o.Spec.Template, o.Spec.Replicas, appsv1.DefaultDeploymentUniqueLabelKey)
+	case *appsv1.ReplicaSet:
+		return build(kindReplicaSet, &o.Spec.Template, o.Spec.Replicas)
+	case *appsv1.StatefulSet:
+		return build(kindStatefulSet, &o.Spec.Template, o.Spec.Replicas, appsv1.ControllerRevisionHashLabelKey)
+	case *batchv1.Job:
+		return build("Job", &o.Spec.Template, new(activePods(o)),
+			batchv1.JobNameLabel, batchv1.ControllerUidLabel, "job-name", "controller-uid")
+	case *corev1.ReplicationController:
+		if o.Spec.Template != nil {
+			return build("ReplicationController", o.Spec.Template, o.Spec.Replicas)
+		}
+	}
+	return nil
+}
+
+// activePods is how many pods a Job runs at once from here on.
+func activePods(job *batchv1.Job) int32 {
+	for _, c := range job.Status.Conditions {
+		if c.Status == corev1.ConditionTrue && c.Type != batchv1.JobSuspended {
+			return 0 // every other condition marks its end
+		}
+	}
+	parallelism := ptr.Deref(job.Spec.Parallelism, 1)
+	switch {
+	case ptr.Deref(job.Spec.Suspend, false):
+		return 0
+	case job.Spec.Completions != nil:
+		return max(0, min(parallelism, *job.Spec.Completions-job.Status.Succeeded))
+	case job.Status.Succeeded > 0:
+		return 0 // a work queue starts no more pods once one has succeeded
+	default:
+		return parallelism
+	}
+}
+
+func controllerOf(object metav1.Object) (owner ref, found bool) {
+	controller := metav1.GetControllerOfNoCopy(object)
+	if controller == nil {
+		return ref{}, false
+	}
+	return ref{object.GetNamespace(), controller.Kind, controller.Name}, true
+}
+
+// ownerOf names a pod as its user would: by its Deployment, else by its
+// controller, else by itself.
+func (in *input) ownerOf(pod *corev1.Pod) ref {
+	owner, owned := controllerOf(pod)
+	if !owned {
+		return ref{pod.Namespace, "Pod", pod.Name}
+	}
+	if owner.kind != kindReplicaSet {
+		return owner
+	}
+	if set := in.byRef[owner]; set != nil {
+		if parent, found := controllerOf(set.object); found {
+			return parent
+		}
+	}
+	hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	if name, found := strings.CutSuffix(owner.name, "-"+hash); found && hash != "" {
+		return ref{pod.Namespace, kindDeployment, name}
+	}
+	return owner
+}
+
+// responsibleFor is the workload in the input whose replicas include the pod, or nil.
+func (in *input) responsibleFor(pod *corev1.Pod) *workload {
+	if w := in.byRef[in.ownerOf(pod)]; w != nil {
+		return w
+	}
+	owner, _ := controllerOf(pod)
+	return in.byRef[owner]
+}
+
+// ownedInInput reports whether another workload's replicas cover this one's.
+func (in *input) ownedInInput(w *workload) bool {
+	owner, _ := controllerOf(w.object)
+	return in.byRef[owner] != nil
+}
+
+// applyAutoscalers brings replicas within the bounds of their HorizontalPodAutoscalers.
+func (in *input) applyAutoscalers() {
+	for _, hpa := range in.autoscalers {
+		target := hpa.Spec.ScaleTargetRef
+		// An autoscaler leaves a workload that is scaled to zero alone.
+		if w := in.byRef[ref{hpa.Namespace, target.Kind, target.Name}]; w != nil && w.replicas > 0 {
+			w.replicas = max(min(w.replicas, int(hpa.Spec.MaxReplicas)), int(ptr.Deref(hpa.Spec.MinReplicas, 1)))
+		}
+	}
+}
