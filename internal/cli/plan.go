@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
 	"github.com/dovetail/dovetail/internal/catalog/data"
@@ -122,23 +121,7 @@ func planFiles(flags *planFlags, stdin io.Reader) (*report.Plan, error) {
 	if err := errors.Join(err, <-loaded); err != nil {
 		return nil, err
 	}
-	if len(set.Objects) == 0 {
-		return nil, fmt.Errorf("the input holds no workload, pool or node%s", describeSkipped(set.Skipped, ", only %s"))
-	}
-
-	objects := make([]metav1.Object, len(set.Objects))
-	for i, object := range set.Objects {
-		objects[i] = object.Value
-	}
-	plan, err := preview.Plan(objects, options)
-	if err != nil {
-		return nil, err
-	}
-	plan.Notes = append(plan.Notes, set.Warnings...)
-	if note := describeSkipped(set.Skipped, "Not planned for: %s."); note != "" {
-		plan.Notes = append(plan.Notes, note)
-	}
-	return plan, nil
+	return preview.Plan(set, options)
 }
 
 func (f *planFlags) policies() (cluster.Options, error) {
@@ -153,16 +136,4 @@ func choose[T any](flag, value string, choices map[string]T) (T, error) {
 		return choice, fmt.Errorf("--%s is %q, but must be one of %s", flag, value, strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
 	}
 	return choice, nil
-}
-
-// describeSkipped fills format with the kinds and their numbers, or is empty if there are none.
-func describeSkipped(skipped map[string]int, format string) string {
-	if len(skipped) == 0 {
-		return ""
-	}
-	var kinds []string
-	for _, kind := range slices.Sorted(maps.Keys(skipped)) {
-		kinds = append(kinds, fmt.Sprintf("%d %s", skipped[kind], report.Printable(kind)))
-	}
-	return fmt.Sprintf(format, strings.Join(kinds, ", "))
 }

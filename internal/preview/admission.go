@@ -1,33 +1,23 @@
 package preview
 
 import (
-	"maps"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/cluster/podspec"
 )
 
-// addNodes feeds the state the objects that need no more than the API server's defaults.
-func (p *preview) addNodes() {
-	for name, own := range p.namespaces {
-		p.state.Set(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-			Name: name, Labels: labels.Merge(own, labels.Set{corev1.LabelMetadataName: name}),
-		}})
+// addVerbatim feeds the state the objects that it takes as they are, and the
+// namespaces that the input uses without declaring them.
+func (p *preview) addVerbatim() {
+	for name := range p.namespaces {
+		p.state.Set(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}})
 	}
 	for _, object := range p.verbatim {
 		p.state.Set(object)
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.nodes)) {
-		node := *p.nodes[name]
-		if node.Status.Allocatable == nil {
-			node.Status.Allocatable = node.Status.Capacity
-		}
-		p.state.Set(&node)
 	}
 }
 
@@ -37,12 +27,8 @@ func (in *input) admit(owner metav1.Object, template *corev1.PodTemplateSpec) *c
 	pod := cluster.PodFromTemplate(owner, template)
 	for _, limitRange := range in.limitRanges[pod.Namespace] {
 		for _, item := range limitRange.Spec.Limits {
-			if item.Type != corev1.LimitTypeContainer {
-				continue
-			}
-			// Each of these is the default of the one before it.
-			for _, defaults := range []corev1.ResourceList{item.DefaultRequest, item.Default, item.Max, item.Min} {
-				cluster.DefaultRequests(&pod.Spec, defaults)
+			if item.Type == corev1.LimitTypeContainer {
+				defaultRequests(&pod.Spec, item.DefaultRequest)
 			}
 		}
 	}
@@ -56,4 +42,12 @@ func (in *input) admit(owner metav1.Object, template *corev1.PodTemplateSpec) *c
 		}
 	}
 	return pod
+}
+
+func defaultRequests(pod *corev1.PodSpec, defaults corev1.ResourceList) {
+	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+		for i := range containers {
+			podspec.FillMissing(&containers[i].Resources.Requests, defaults)
+		}
+	}
 }

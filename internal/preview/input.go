@@ -9,11 +9,13 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	autoscalingv1beta1 "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/api/karpenter/v1alpha1"
+	"github.com/dovetail/dovetail/internal/manifest"
 )
 
 // input is the objects by kind, each list in the order given.
@@ -23,7 +25,8 @@ type input struct {
 	overlays []v1alpha1.NodeOverlay
 	buffers  []*autoscalingv1beta1.CapacityBuffer
 
-	nodes map[string]*corev1.Node
+	nodes     sets.Set[string]
+	hasClaims bool
 	// verbatim are the objects that the state takes as they are.
 	verbatim []metav1.Object
 
@@ -35,7 +38,7 @@ type input struct {
 	templates   map[types.NamespacedName]*corev1.PodTemplate
 	autoscalers []*autoscalingv2.HorizontalPodAutoscaler
 
-	namespaces     map[string]map[string]string // labels, by name
+	namespaces     sets.Set[string]
 	limitRanges    map[string][]*corev1.LimitRange
 	runtimeClasses map[string]*nodev1.RuntimeClass
 
@@ -53,20 +56,21 @@ func keyOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-func sortOut(objects []metav1.Object) *input {
+func sortOut(set *manifest.Set) *input {
 	in := &input{
-		nodes:          map[string]*corev1.Node{},
+		nodes:          sets.New[string](),
 		byRef:          map[ref]*workload{},
 		templates:      map[types.NamespacedName]*corev1.PodTemplate{},
-		namespaces:     map[string]map[string]string{},
+		namespaces:     sets.New[string](),
 		limitRanges:    map[string][]*corev1.LimitRange{},
 		runtimeClasses: map[string]*nodev1.RuntimeClass{},
 		volumeClaims:   map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
 		volumes:        map[string]*corev1.PersistentVolume{},
 	}
-	for _, object := range objects {
-		if _, known := in.namespaces[object.GetNamespace()]; !known && object.GetNamespace() != "" {
-			in.namespaces[object.GetNamespace()] = nil
+	for _, read := range set.Objects {
+		object := read.Value
+		if namespace := object.GetNamespace(); namespace != "" {
+			in.namespaces.Insert(namespace)
 		}
 		if w := workloadOf(object); w != nil {
 			in.workloads = append(in.workloads, w)
@@ -89,7 +93,11 @@ func (in *input) add(object metav1.Object) {
 	case *autoscalingv1beta1.CapacityBuffer:
 		in.buffers = append(in.buffers, o)
 	case *corev1.Node:
-		in.nodes[o.Name] = o
+		in.nodes.Insert(o.Name)
+		in.verbatim = append(in.verbatim, o)
+	case *karpv1.NodeClaim:
+		in.hasClaims = true
+		in.verbatim = append(in.verbatim, o)
 	case *corev1.Pod:
 		in.barePods = append(in.barePods, o)
 	case *appsv1.DaemonSet:
@@ -100,8 +108,6 @@ func (in *input) add(object metav1.Object) {
 		in.templates[keyOf(o)] = o
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		in.autoscalers = append(in.autoscalers, o)
-	case *corev1.Namespace:
-		in.namespaces[o.Name] = o.Labels
 	case *corev1.LimitRange:
 		in.limitRanges[o.Namespace] = append(in.limitRanges[o.Namespace], o)
 	case *nodev1.RuntimeClass:

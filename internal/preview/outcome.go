@@ -1,6 +1,8 @@
 package preview
 
 import (
+	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -8,6 +10,7 @@ import (
 	"github.com/dovetail/dovetail/internal/catalog/data"
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/manifest"
 	"github.com/dovetail/dovetail/internal/report"
 )
 
@@ -103,7 +106,11 @@ func (p *preview) byOwner(pods []cluster.Pods) []report.Pods {
 	return out
 }
 
-func (p *preview) finishReport() {
+func (p *preview) finishReport(set *manifest.Set) {
+	p.plan.Notes = append(p.plan.Notes, set.Warnings...)
+	if note := describeSkipped(set, "Skipped, as kinds that plan does not read: %s."); note != "" {
+		p.plan.Notes = append(p.plan.Notes, note)
+	}
 	cost := &p.plan.CostPerHour
 	cost.Before, cost.After = round(cost.Before), round(cost.After)
 	p.plan.SolveSeconds = p.solving.Seconds()
@@ -117,6 +124,18 @@ func (p *preview) finishReport() {
 	if p.repriced {
 		p.plan.Prices += "; NodeOverlays applied"
 	}
+}
+
+// describeSkipped fills format with the kinds and their numbers, or is empty if there are none.
+func describeSkipped(set *manifest.Set, format string) string {
+	if len(set.Skipped) == 0 {
+		return ""
+	}
+	var kinds []string
+	for _, kind := range slices.Sorted(maps.Keys(set.Skipped)) {
+		kinds = append(kinds, fmt.Sprintf("%d %s", set.Skipped[kind], kind))
+	}
+	return fmt.Sprintf(format, strings.Join(kinds, ", "))
 }
 
 func sizeOf(resources engine.Resources) report.Size {

@@ -16,6 +16,7 @@ import (
 
 	autoscalingv1beta1 "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
 	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/manifest"
 	"github.com/dovetail/dovetail/internal/report"
 )
 
@@ -81,7 +82,7 @@ func (p *preview) addPods() error {
 		if w := p.responsibleFor(pod); w != nil && cluster.IsMovable(pod) {
 			w.pods = append(w.pods, pod)
 		}
-		if !cluster.IsMovable(pod) || p.nodes[pod.Spec.NodeName] != nil {
+		if !cluster.IsMovable(pod) || p.nodes.Has(pod.Spec.NodeName) {
 			p.storage.provide(pod)
 			p.state.Set(pod)
 			continue
@@ -129,7 +130,7 @@ func (p *preview) addReplicas(w *workload) error {
 	if missing <= 0 || p.ownedInInput(w) {
 		return nil
 	}
-	if set, ok := w.object.(*appsv1.StatefulSet); ok && len(set.Spec.VolumeClaimTemplates) > 0 && missing <= MaxPods {
+	if set, ok := w.object.(*appsv1.StatefulSet); ok && len(set.Spec.VolumeClaimTemplates) > 0 && missing <= manifest.MaxPods {
 		return p.addStatefulReplicas(w, set, missing)
 	}
 	return p.addPending(p.replicaOf(w), missing)

@@ -44,9 +44,6 @@ func (p *preview) addPools(region *catalog.Region) error {
 		p.catalogs[pool.Name] = shapes
 		if pool.IsStatic() {
 			p.idlePools = append(p.idlePools, fmt.Sprintf("NodePool %s: it is static, and none of its replicas takes the pod", pool.Name))
-			if err := p.count("NodePool/"+pool.Name, int(*pool.Spec.Replicas)); err != nil {
-				return err
-			}
 		}
 	}
 	p.applyOverlays()
@@ -55,7 +52,7 @@ func (p *preview) addPools(region *catalog.Region) error {
 
 // priceOtherNodes adds a catalog for the nodes whose pool has none.
 func (p *preview) priceOtherNodes(region *catalog.Region) error {
-	if len(p.nodes) == 0 && len(p.verbatim) == 0 {
+	if len(p.nodes) == 0 && !p.hasClaims {
 		return nil
 	}
 	shapes, err := region.OfflineShapes(&awsv1.EC2NodeClass{Spec: awsv1.EC2NodeClassSpec{AMIFamily: new(awsv1.AMIFamilyCustom)}}, catalog.DefaultSettings())

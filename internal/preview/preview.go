@@ -5,11 +5,11 @@
 package preview
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
@@ -18,11 +18,9 @@ import (
 	"github.com/dovetail/dovetail/internal/catalog/data"
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/manifest"
 	"github.com/dovetail/dovetail/internal/report"
 )
-
-// MaxPods is the most pods, and replicas of static pools, that one plan places.
-const MaxPods = 1_000_000
 
 // Options are the inputs besides the objects.
 type Options struct {
@@ -52,13 +50,16 @@ type preview struct {
 }
 
 // Plan says which nodes the objects need. It does not change them.
-func Plan(objects []metav1.Object, options Options) (*report.Plan, error) {
+func Plan(set *manifest.Set, options Options) (*report.Plan, error) {
 	p := &preview{
-		Options: options, input: sortOut(objects), state: cluster.New(options.Clock, options.Policies),
+		Options: options, input: sortOut(set), state: cluster.New(options.Clock, options.Policies),
 		waiting: sets.New[string](), replicas: map[string]int{},
 	}
+	if len(set.Objects) == 0 {
+		return nil, errors.New("the input holds no workload, pool or node" + describeSkipped(set, ", only %s"))
+	}
 	p.storage = newStorage(p.input, p.state)
-	p.addNodes()
+	p.addVerbatim()
 	if err := p.addWorkloads(); err != nil {
 		return nil, err
 	}
@@ -75,7 +76,7 @@ func Plan(objects []metav1.Object, options Options) (*report.Plan, error) {
 		snapshot = p.state.Snapshot(p.catalogs)
 	}
 	p.reportDecision(snapshot, p.decide(snapshot))
-	p.finishReport()
+	p.finishReport(set)
 	return &p.plan, nil
 }
 
@@ -116,10 +117,11 @@ func (p *preview) note(format string, args ...any) {
 	p.plan.Notes = append(p.plan.Notes, fmt.Sprintf(format, args...))
 }
 
-// count refuses the input as soon as it passes MaxPods.
+// count holds the limit on pods also where it takes several objects to pass it,
+// such as a workload and its autoscaler.
 func (p *preview) count(owner string, pods int) error {
-	if pods > MaxPods-p.pods {
-		return fmt.Errorf("%s brings the plan past its limit of %s", owner, report.Count(MaxPods, "pod"))
+	if pods > manifest.MaxPods-p.pods {
+		return fmt.Errorf("%s brings the plan past its limit of %s", owner, report.Count(manifest.MaxPods, "pod"))
 	}
 	p.pods += pods
 	return nil

@@ -49,8 +49,7 @@ func workloadOf(object metav1.Object) *workload {
 	case *appsv1.StatefulSet:
 		return build(kindStatefulSet, &o.Spec.Template, o.Spec.Replicas, appsv1.ControllerRevisionHashLabelKey)
 	case *batchv1.Job:
-		return build("Job", &o.Spec.Template, new(activePods(o)),
-			batchv1.JobNameLabel, batchv1.ControllerUidLabel, "job-name", "controller-uid")
+		return build("Job", &o.Spec.Template, new(activePods(o)), batchv1.ControllerUidLabel, "controller-uid")
 	case *corev1.ReplicationController:
 		if o.Spec.Template != nil {
 			return build("ReplicationController", o.Spec.Template, o.Spec.Replicas)
