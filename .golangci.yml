@@ -29,6 +29,7 @@ linters:
           allow:
             - github.com/dovetail/dovetail/internal/sandbox
             - github.com/dovetail/dovetail/internal/catalog/data
+            - github.com/dovetail/dovetail/internal/workload
           deny:
             - pkg: github.com/dovetail/dovetail/internal
               desc: the sandbox judges the product, so it shares only the raw catalog with it

@@ -22,6 +22,8 @@ type attempt struct {
 	// unsteered is set for pods that the kube-scheduler will place without a hint from us.
 	unsteered  bool
 	noLaunches bool
+	// launchFee is added to the cost of each new node, to favour fewer.
+	launchFee float64
 	// effort is how many steps the packer may spend on improving its result.
 	effort int
 
@@ -37,6 +39,7 @@ type attempt struct {
 	shuffle *rand.Rand
 
 	scratchCells []int
+	scratchBids  []bid
 	scratchLoad  vector
 }
 
@@ -77,7 +80,7 @@ func (a *attempt) assign(groups []Group) {
 		}
 	}
 	slices.SortFunc(a.jobs, func(x, y *job) int {
-		return cmp.Or(compareBools(x.follows, y.follows), slices.Compare(y.need, x.need), cmp.Compare(x.group, y.group))
+		return cmp.Or(compareBools(x.follows, y.follows), compareBools(a.unsteered && !x.picky(), a.unsteered && !y.picky()), slices.Compare(y.need, x.need), cmp.Compare(x.group, y.group))
 	})
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 )
@@ -24,7 +25,7 @@ func (d *disruptor) consolidate() {
 	for _, s := range d.shards(candidates) {
 		t := d.chooseTarget(s)
 		var surplus []*Candidate
-		for i, c := range slices.Backward(s.candidates) {
+		for i, c := range s.candidates {
 			if !t.keep[i] {
 				surplus = append(surplus, c)
 			}
@@ -46,6 +47,7 @@ func (d *disruptor) consolidate() {
 // gains most. It reports whether the budgets kept it from trying any node.
 func (d *disruptor) walk(queue []*Candidate, destinations []int32, mostNodes int, noLaunches bool) (blocked bool) {
 	tried := false
+	queue = slices.SortedStableFunc(slices.Values(queue), func(a, b *Candidate) int { return cmp.Compare(d.waste[b], d.waste[a]) })
 	for {
 		size := len(queue)
 		queue = slices.DeleteFunc(slices.Clone(queue), func(c *Candidate) bool {
@@ -70,7 +72,7 @@ func (d *disruptor) bestMove(queue []*Candidate, destinations []int32, noLaunche
 		for !d.budgets.allow(Underutilized, run...) {
 			run = run[:len(run)-1]
 		}
-		w := d.whatIf(run, destinations, 0, noLaunches)
+		w := d.estimate(proposal{run, destinations, noLaunches})
 		if gain, ok := d.gain(w); ok && (best == nil || gain > bestGain) {
 			best, bestGain = w, gain
 		}
@@ -83,10 +85,7 @@ func (d *disruptor) bestMove(queue []*Candidate, destinations []int32, noLaunche
 		return false
 	}
 	if len(best.planned) > 0 {
-		polished := d.whatIf(best.remove, destinations, fullEffort/4, noLaunches)
-		if gain, ok := d.gain(polished); ok && gain > bestGain {
-			best = polished
-		}
+		best = d.rehearsed(best.proposal)
 	}
 	move, ok := d.move(Underutilized, best)
 	if ok {
@@ -105,6 +104,5 @@ func (d *disruptor) lookCloser(candidates []*Candidate) {
 		candidates = candidates[:closeLooks]
 	}
 	d.rank(candidates)
-	slices.Reverse(candidates)
 	d.walk(candidates, d.nearby(d.destinations(Underutilized, d.staying)), mostNodes, false)
 }

@@ -59,7 +59,8 @@ type Review struct {
 type Move struct {
 	Reason Reason
 	Remove []*Candidate
-	// Pods are the pods to move. The plan's shares refer to them, and it leaves none unplaced.
+	// Pods are the pods to move, in the order in which to evict them: those that
+	// are hardest to place first. The plan's shares refer to them, and it leaves none unplaced.
 	Pods []Group
 	Plan
 }
@@ -106,6 +107,9 @@ func Disrupt(snapshot *Snapshot, review Review) *Outcome {
 		d.leaving[c] = d.budgets.open(Drifted, c)
 	}
 	drifted = d.replaceDrifted(drifted, d.budgets.leavingRoomFor(d.withReason(Underutilized)))
+	for _, c := range d.withReason(Drifted) {
+		d.drifting[c.Pool] = d.drifting[c.Pool] || d.leaving[c]
+	}
 	d.consolidate()
 	d.replaceDrifted(drifted, d.budgets)
 
@@ -125,7 +129,7 @@ func Recheck(snapshot *Snapshot, review Review) (Move, bool) {
 	reason := review.Candidates[0].Reason
 	for _, leavingToo := range []bool{false, true} {
 		destinations := d.destinations(reason, func(node int32) bool { return leavingToo || !d.snapshot.Nodes[node].Leaving })
-		w := d.whatIf(review.Candidates, destinations, fullEffort, false)
+		w := d.rehearsed(proposal{remove: review.Candidates, destinations: destinations})
 		if move, ok := d.move(reason, w); ok {
 			return move, true
 		}
@@ -146,6 +150,10 @@ type disruptor struct {
 	// receiving marks the nodes that an accepted move puts pods on. They have to stay.
 	receiving        []bool
 	removed, leaving map[*Candidate]bool
+	// drifting marks the pools whose drifted nodes are being replaced.
+	drifting map[string]bool
+	// waste is the part of a ranked candidate's cost that its pods do not use.
+	waste map[*Candidate]float64
 	// evictionPrice is what an eviction is taken to cost, in USD per hour.
 	evictionPrice float64
 	outcome       Outcome
@@ -157,7 +165,8 @@ func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 		indexOf:     make(map[*Node]int32, len(snapshot.Nodes)),
 		candidateAt: make([]*Candidate, len(snapshot.Nodes)),
 		receiving:   make([]bool, len(snapshot.Nodes)),
-		removed:     map[*Candidate]bool{}, leaving: map[*Candidate]bool{},
+		removed:     map[*Candidate]bool{}, leaving: map[*Candidate]bool{}, waste: map[*Candidate]float64{},
+		drifting: map[string]bool{},
 	}
 	for i, node := range snapshot.Nodes {
 		d.indexOf[node] = int32(i)
@@ -167,11 +176,13 @@ func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 		d.candidateAt[d.indexOf[c.Node]] = c
 		cost, evictions = cost+c.cost(), evictions+c.Evictions
 	}
-	d.evictionPrice = review.MinSaving * cost / max(evictions, 1)
+	// Evicting an average pod costs twice the least saving on its share of the bill.
+	d.evictionPrice = 2 * review.MinSaving * cost / max(evictions, 1)
 
 	movable := *snapshot
 	movable.Pending = podsOf(review.Candidates)
 	d.problem = newProblem(&movable)
+	d.locateReplicas()
 	d.state = d.newAttempt()
 	return d
 }
@@ -225,9 +236,9 @@ func (d *disruptor) replaceDrifted(drifted []*Candidate, within *budgets) (waiti
 			continue
 		}
 		// Pods that go to another drifted node will move again, so that is a last resort.
-		w := d.whatIf([]*Candidate{c}, d.nearby(d.destinations(Drifted, d.staying)), fullEffort/8, false)
+		w := d.rehearsed(proposal{remove: []*Candidate{c}, destinations: d.nearby(d.destinations(Drifted, d.staying))})
 		if w.unplacedPods() > 0 {
-			w = d.whatIf([]*Candidate{c}, d.destinations(Drifted, func(int32) bool { return true }), fullEffort/8, false)
+			w = d.rehearsed(proposal{remove: w.remove, destinations: d.destinations(Drifted, func(int32) bool { return true })})
 		}
 		move, ok := d.move(Drifted, w)
 		if !ok {

@@ -15,6 +15,20 @@ type host struct {
 	// The rest is only for a new node. It may be launched as any offer in set.
 	purchase purchase
 	set      *offerSet
+	// floor, if set, is room that the node keeps whatever its load.
+	floor vector
+}
+
+// atLeastFloor is the room that the host needs for a load.
+func (h *host) atLeastFloor(load vector) vector {
+	if h.floor == nil {
+		return load
+	}
+	room := slices.Clone(load)
+	for d, amount := range h.floor {
+		room[d] = max(room[d], amount)
+	}
+	return room
 }
 
 type tenant struct {
@@ -106,7 +120,7 @@ func (a *attempt) refit(h *host, set *offerSet, load vector) bool {
 	if h.purchase.offer != nil {
 		a.stock.take(h.purchase, -1)
 	}
-	best, found := a.cheapest(a.stock, set, load)
+	best, found := a.cheapest(a.stock, set, h.atLeastFloor(load))
 	if found {
 		h.purchase, h.set = best, set
 	}

@@ -115,7 +115,7 @@ func (a *attempt) candidates(r *region, weight int, s stage) (candidates []*cand
 		return allowed && (diverse || a.relaxMinValues && s == stageLastResort) && (!spot || a.diverseSpot(o, r.common))
 	})
 	for _, o := range kept {
-		candidates = append(candidates, &candidate{purchase: purchases[o], cost: o.cost})
+		candidates = append(candidates, &candidate{purchase: purchases[o], cost: o.cost + a.launchFee})
 	}
 	return candidates
 }
@@ -164,7 +164,7 @@ func (a *attempt) packStage(items []*item, lanes []*lane) []*bin {
 			p.release(bins)
 			bins = p.restore(cheap)
 		}
-		if p.priceByCost(); p.anyLeft() {
+		if a.priceByCost(lanes); p.anyLeft() {
 			return bins
 		}
 	}
@@ -187,10 +187,10 @@ func (p *packer) priceByScarcity() {
 	}
 }
 
-func (p *packer) priceByCost() {
-	for _, l := range p.lanes {
+func (a *attempt) priceByCost(lanes []*lane) {
+	for _, l := range lanes {
 		for _, c := range l.candidates {
-			c.cost = c.offer.cost
+			c.cost = c.offer.cost + a.launchFee
 		}
 	}
 }

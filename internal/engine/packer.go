@@ -154,7 +154,7 @@ func (p *packer) bestBin(seed *item, t taste) *bin {
 		if !p.market.demand.fitsIn(c.room) && len(seed.kind.lanes) == 1 {
 			c.bound *= c.cost / (c.cost + penalty)
 		}
-		c.bound *= 1 + t.noise*p.random.Float64()
+		c.bound *= p.market.evenness(c.room) * (1 + t.noise*p.random.Float64())
 	}
 	slices.SortStableFunc(p.choices, func(a, b choice) int { return cmp.Compare(b.bound, a.bound) })
 
@@ -163,7 +163,7 @@ func (p *packer) bestBin(seed *item, t taste) *bin {
 		if c.bound <= bestMerit || i == maxFills {
 			break
 		}
-		luck := 1 + t.noise*p.random.Float64()
+		luck := p.market.evenness(c.room) * (1 + t.noise*p.random.Float64())
 		for _, style := range t.styles {
 			value, all := p.fill(c, seed, style)
 			merit := luck * value / c.cost

@@ -15,6 +15,8 @@ type job struct {
 	group int
 	// left counts the pods that are neither on a host nor queued for the packer.
 	left int
+	// moved is how the attempt has changed the task's running replicas.
+	moved forecast
 }
 
 // method is how pods that fit no host get a new one.
@@ -129,10 +131,8 @@ func (a *attempt) commit(s step) int {
 
 // placeOnHosts uses room that is there already: on the snapshot's nodes, and then on planned ones.
 func (a *attempt) placeOnHosts(j *job, cells []int, cursors []cursor, most int) int {
-	if a.unsteered {
-		if c, node := a.likeliestNode(j.stance, cells, cursors); c != nil {
-			return a.commit(step{stance: j.stance, cell: c, host: a.existing(node), pods: 1})
-		}
+	if a.unsteered && a.placeAsScheduler(j, cells, cursors) {
+		return 1
 	}
 	for _, i := range cells {
 		if h, pods := a.roomOnNode(j.stance, j.cells[i], &cursors[i], most); pods > 0 {

@@ -1,50 +1,162 @@
 package engine
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
-// likeliestNode picks the node that the kube-scheduler would, by its default
-// scores for free and for balanced resources. An evicted pod's successor is
-// bound before anyone can nominate a node for it, so a move that needs a
-// tighter fit than this would not happen as planned.
-func (a *attempt) likeliestNode(s *stance, cells []int, cursors []cursor) (best *cell, bestNode int32) {
-	bestScore := math.Inf(-1)
+// The kube-scheduler binds an evicted pod's successor before anyone can
+// nominate a node for it. So a move is planned as that scheduler would place
+// the pods under its default scores: one that needs a tighter fit would not happen.
+const (
+	// nodesScored is how many feasible nodes are compared. The kube-scheduler too stops early in a large cluster.
+	nodesScored = 24
+	// spreadWeight is that of the default spreading of replicas, where each of two resource scores has 1.
+	spreadWeight = 2
+	// hostSlack and zoneSlack are the maxSkew of the default constraints, less one.
+	hostSlack, zoneSlack = 2, 4
+)
+
+// bid is a host that could take the pod.
+type bid struct {
+	cell *cell
+	// host is nil for a node of the snapshot.
+	host *host
+	node int32
+	zone string
+	// fit is the resource score, and crowd grows with the pod's replicas on the host and in its zone.
+	fit, crowd float64
+}
+
+// forecast is where a pod's replicas are, which the default spreading goes by.
+type forecast struct {
+	onNode    map[int32]int
+	onPlanned map[*host]int
+	inZone    map[string]int
+}
+
+// note counts replicas on a node of the snapshot, or with a planned host on that.
+func (f *forecast) note(b bid, pods int) {
+	if f.inZone == nil {
+		*f = forecast{map[int32]int{}, map[*host]int{}, map[string]int{}}
+	}
+	f.inZone[b.zone] += pods
+	if b.host == nil {
+		f.onNode[b.node] += pods
+	} else {
+		f.onPlanned[b.host] += pods
+	}
+}
+
+func (f *forecast) crowd(b *bid, hostWeight, zoneWeight float64) float64 {
+	onHost := f.onPlanned[b.host]
+	if b.host == nil {
+		onHost = f.onNode[b.node]
+	}
+	return hostWeight*float64(onHost) + zoneWeight*float64(f.inZone[b.zone])
+}
+
+// placeAsScheduler puts one pod on the host that the kube-scheduler would pick, and reports whether there was any.
+func (a *attempt) placeAsScheduler(j *job, cells []int, cursors []cursor) bool {
+	bids := a.collectBids(j.stance, cells, cursors)
+	if len(bids) == 0 {
+		return false
+	}
+	best := pickBid(j, bids)
+	h := best.host
+	if h == nil {
+		h = a.existing(best.node)
+	} else if !a.makeRoom(h, best.cell, j.need, 1) {
+		return false
+	}
+	if j.spreadsByDefault() {
+		j.moved.note(best, 1)
+	}
+	a.commit(step{stance: j.stance, cell: best.cell, host: h, pods: 1})
+	return true
+}
+
+func (a *attempt) collectBids(s *stance, cells []int, cursors []cursor) []bid {
+	bids := a.scratchBids[:0]
 	for _, i := range cells {
 		c, at := s.cells[i], &cursors[i]
-		if c.nodes == nil {
-			continue
-		}
-		seen := 0
+		first := len(bids)
 		for _, node := range a.destinations[at.node:] {
-			if !c.hasNode(node) || a.takes(node, s, 1) == 0 {
-				if seen == 0 {
-					at.node++
-				}
-				continue
+			if c.hasNode(node) && a.takes(node, s, 1) > 0 {
+				bids = append(bids, bid{cell: c, node: node, zone: a.sizes[node].zone, fit: a.sizes[node].fit(a.free(node), s.need)})
+			} else if len(bids) == first {
+				at.node++
 			}
-			if score := a.schedulerScore(node, s.need); score > bestScore {
-				best, bestNode, bestScore = c, node, score
-			}
-			if seen++; seen == nodesScored {
+			if len(bids) == first+nodesScored {
 				break
 			}
 		}
+		for _, h := range a.planned {
+			if s.need.fitsIn(h.free) && c.offers.has(h.purchase.offer) && a.welcomes(s, h.counts, 1) > 0 {
+				size := sizeOf(h.purchase.shape.Allocatable, h.purchase.offering.Zone)
+				bids = append(bids, bid{cell: c, host: h, zone: size.zone, fit: size.fit(h.free, s.need)})
+			}
+		}
 	}
-	return best, bestNode
+	a.scratchBids = bids
+	return bids
 }
 
-// nodesScored is how many feasible nodes are compared. The kube-scheduler too stops early in a large cluster.
-const nodesScored = 24
+// spreadsByDefault is false for a pod with spreads of its own, which gets no default ones.
+func (t *task) spreadsByDefault() bool { return len(t.pod.Spreads) == 0 }
 
-func (a *attempt) schedulerScore(node int32, need vector) float64 {
-	free, size := a.free(node), a.sizes[node]
-	cpu := float64(free[0]-need[0]) / size.cpu
-	memory := float64(free[1]-need[1]) / size.memory
-	// Half the sum less half the difference is the smaller.
-	return min(cpu, memory)
+func pickBid(j *job, bids []bid) (best bid) {
+	const zones = 3
+	hostWeight, zoneWeight, most := math.Log(float64(len(bids)+2)), math.Log(zones+2), 0.0
+	for i := range bids {
+		b := &bids[i]
+		b.crowd = hostSlack + zoneSlack + j.running.crowd(b, hostWeight, zoneWeight) + j.moved.crowd(b, hostWeight, zoneWeight)
+		most = max(most, b.crowd)
+	}
+	bestScore := math.Inf(-1)
+	for _, b := range bids {
+		if score := b.fit - spreadWeight*b.crowd/most; score > bestScore {
+			best, bestScore = b, score
+		}
+	}
+	return best
 }
 
-type nodeSize struct{ cpu, memory float64 }
+type nodeSize struct {
+	cpu, memory float64
+	zone        string
+}
 
-func sizeOf(node *Node) nodeSize {
-	return nodeSize{float64(max(node.Allocatable[CPU], 1)), float64(max(node.Allocatable[Memory], 1))}
+func sizeOf(allocatable Resources, zone string) nodeSize {
+	return nodeSize{float64(max(allocatable[CPU], 1)), float64(max(allocatable[Memory], 1)), zone}
+}
+
+// fit adds the scores for free and for balanced resources: half the sum of the
+// free shares less half their difference, which is the smaller.
+func (s nodeSize) fit(free, need vector) float64 {
+	return min(float64(free[0]-need[0])/s.cpu, float64(free[1]-need[1])/s.memory)
+}
+
+// locateReplicas finds the nodes that each task's pod runs on.
+func (p *problem) locateReplicas() {
+	p.sizes = make([]nodeSize, len(p.nodes))
+	for i, node := range p.nodes {
+		p.sizes[i] = sizeOf(node.Allocatable, node.Labels[LabelZone])
+		for _, group := range node.Pods {
+			if t := p.tasks[group.Pod]; t != nil && t.spreadsByDefault() {
+				t.running.note(bid{node: int32(i), zone: p.sizes[i].zone}, group.Count)
+			}
+		}
+	}
+}
+
+// launchEmpty launches, without their pods, the nodes that another attempt planned.
+func (a *attempt) launchEmpty(planned []*host) {
+	for _, old := range planned {
+		h := a.newHost()
+		h.purchase, h.set, h.floor = old.purchase, old.set, old.purchase.room
+		h.free = slices.Clone(h.floor)
+		a.stock.take(h.purchase, 1)
+		a.planned = append(a.planned, h)
+	}
 }

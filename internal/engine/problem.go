@@ -15,11 +15,13 @@ type problem struct {
 	census     census
 	hostCounts []map[int32]int32
 	rooms      []vector
-	sizes      []nodeSize
 	// openNodes are the nodes with room for some pod: those that stay first, then the initialized, then the fullest.
 	openNodes  []int32
 	softTaints []Taint
 	partitions memo[[]*cell]
+
+	// sizes are only for predicting the kube-scheduler.
+	sizes []nodeSize
 }
 
 func newProblem(snapshot *Snapshot) *problem {
@@ -60,9 +62,9 @@ func (p *problem) listOpenNodes(tasks []*task) {
 			}
 		}
 	}
-	p.rooms, p.sizes = make([]vector, len(p.nodes)), make([]nodeSize, len(p.nodes))
+	p.rooms = make([]vector, len(p.nodes))
 	for i, node := range p.nodes {
-		p.rooms[i], p.sizes[i] = p.dimensions.room(node.Free, node.FreeAttachments), sizeOf(node)
+		p.rooms[i] = p.dimensions.room(node.Free, node.FreeAttachments)
 		if !node.Closed && least.fitsIn(p.rooms[i]) {
 			p.openNodes = append(p.openNodes, int32(i))
 		}

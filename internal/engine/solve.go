@@ -94,12 +94,12 @@ type menu struct {
 // waiting launches, of the headroom that the plan leaves.
 func (a *attempt) launch(h *host, terms launchTerms, waiting int64, menus memo[*menu]) Launch {
 	p := h.purchase
-	q := optionQuery{chosen: p.offer, set: h.set, load: h.load, allowance: slices.Clone(p.charge), markup: terms.markup}
+	q := optionQuery{chosen: p.offer, set: h.set, load: h.atLeastFloor(h.load), allowance: slices.Clone(p.charge), markup: terms.markup}
 	headroom := a.stock.headroom[p.template.pool.index]
 	for d := range q.allowance {
 		q.allowance[d] += headroom[d] / waiting
 	}
-	key := signature(nil).number(int(p.index)).number(h.set.id).vector(h.load).vector(q.allowance).requirements(p.pin)
+	key := signature(nil).number(int(p.index)).number(h.set.id).vector(q.load).vector(q.allowance).requirements(p.pin)
 	m := menus.get(key, func() *menu { return a.menu(q, p.pin, terms.most) })
 	headroom.add(p.charge, 1)
 	headroom.add(m.charge, -1)

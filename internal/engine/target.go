@@ -110,13 +110,13 @@ func (d *disruptor) weigh(s *shard, keep []bool) (t target, effort int) {
 				remove = append(remove, c)
 			}
 		}
-		w := d.whatIf(remove, d.keepers(s, keep), 0, s.noLaunches)
+		w := d.estimate(proposal{remove, d.keepers(s, keep), s.noLaunches})
 		effort += overhead
 		for _, group := range w.pods {
 			effort += group.Count
 		}
 		if w.unplacedPods() == 0 {
-			t = target{keep: keep, gain: w.saving()}
+			t = target{keep: keep, gain: w.likelySaving()}
 			for _, c := range remove {
 				t.gain -= d.stickyHurdle(c)
 			}
@@ -171,6 +171,7 @@ func (d *disruptor) rank(candidates []*Candidate) {
 	merits := make(map[*Candidate]float64, len(candidates))
 	for i, c := range candidates {
 		merits[c] = (rates.mostValue(choices[i].room) + fullness*rates.value(loads[c]) + d.stickyHurdle(c)) / c.cost()
+		d.waste[c] = c.cost() - rates.value(loads[c])
 	}
 	slices.SortStableFunc(candidates, func(a, b *Candidate) int { return cmp.Compare(merits[b], merits[a]) })
 }

@@ -63,6 +63,18 @@ func (t *tariff) mostValue(room vector) float64 {
 	return value
 }
 
+// evenness slightly marks down a node much larger than its share, where caps
+// call for many nodes anyway. Nodes of like size cost the same as a few giants
+// among dwarfs, and can later be given up one at a time.
+func (t *tariff) evenness(room vector) float64 {
+	const tolerated, markdown = 1.5, 0.02
+	if t.nodes <= 1 {
+		return 1
+	}
+	shares := (t.mostValue(room) - t.nodeRate) / t.value(t.demand) * float64(t.nodes)
+	return 1 / (1 + markdown*max(shares-tolerated, 0))
+}
+
 // solve maximises the demand's value, subject to no candidate's room being
 // worth more than it costs. There is a column for each resource and one for
 // nodes, and a row for each candidate, so it takes a few pivots.

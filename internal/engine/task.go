@@ -24,7 +24,9 @@ type task struct {
 	preferredTerms []PreferredTerm
 	// shunsSoftTaints is whether PreferNoSchedule taints count at first.
 	shunsSoftTaints bool
-	strictest       *stance
+	// running is where the replicas are in the snapshot. Only disruption fills it in.
+	running   forecast
+	strictest *stance
 }
 
 type mark struct {
@@ -169,3 +171,6 @@ func (p *problem) loosen(s *stance) *stance {
 	}
 	return s.looser
 }
+
+// picky reports whether the pods have rules that other pods can leave them no way to meet.
+func (t *task) picky() bool { return len(t.rules) > 0 }

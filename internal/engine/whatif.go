@@ -6,17 +6,80 @@ import "slices"
 // It shares the compiled problem, and copies a node only when it puts a pod there.
 type whatIf struct {
 	*attempt
-	remove []*Candidate
-	pods   []Group
+	proposal
+	pods []Group
 }
 
-func (d *disruptor) whatIf(remove []*Candidate, destinations []int32, effort int, noLaunches bool) *whatIf {
+// proposal is nodes to remove, and the rules for placing their pods.
+type proposal struct {
+	remove       []*Candidate
+	destinations []int32
+	noLaunches   bool
+}
+
+// estimate packs the pods that the destinations cannot take as tightly as if they could be steered.
+func (d *disruptor) estimate(p proposal) *whatIf {
+	w := d.newWhatIf(p)
+	w.run()
+	return w
+}
+
+const (
+	// maxRehearsals bounds how often a move's launches are added to.
+	maxRehearsals   = 4
+	rehearsalEffort = fullEffort / 16
+)
+
+// rehearsed plans a move that is to be made. It weighs the cheapest launches
+// against the fewest, which leave the kube-scheduler less to get wrong.
+func (d *disruptor) rehearsed(p proposal) *whatIf {
+	cheapest := d.rehearse(p, 0)
+	if len(cheapest.planned) < 2 {
+		return cheapest
+	}
+	removed, _ := cheapest.prices()
+	fewest := d.rehearse(p, removed)
+	if fewest.unplacedPods() == 0 && (cheapest.unplacedPods() > 0 || fewest.likelySaving() > cheapest.likelySaving()) {
+		return fewest
+	}
+	return cheapest
+}
+
+// rehearse adds to a tight plan's launches until the kube-scheduler would find room for every pod by itself.
+func (d *disruptor) rehearse(p proposal, launchFee float64) *whatIf {
+	w := d.newWhatIf(p)
+	w.effort, w.launchFee = rehearsalEffort, launchFee
+	w.run()
+	for range maxRehearsals {
+		if len(w.planned) == 0 || w.unplacedPods() > 0 {
+			break
+		}
+		next := d.newWhatIf(p)
+		next.launchEmpty(w.planned)
+		if next.run(); next.unplacedPods() > 0 {
+			break
+		}
+		settled := len(next.planned) == len(w.planned)
+		if w = next; settled {
+			break
+		}
+	}
+	w.planned = slices.DeleteFunc(w.planned, func(h *host) bool {
+		if len(h.tenants) == 0 {
+			w.stock.take(h.purchase, -1)
+		}
+		return len(h.tenants) == 0
+	})
+	return w
+}
+
+func (d *disruptor) newWhatIf(p proposal) *whatIf {
 	a := &attempt{
-		problem: d.problem, parent: d.state, unsteered: true, noLaunches: noLaunches, effort: effort,
+		problem: d.problem, parent: d.state, unsteered: true, noLaunches: p.noLaunches,
 		census: d.state.census.clone(), stock: d.state.stock.clone(), hosts: make([]*host, len(d.nodes)),
 	}
 	gone := newBitset(len(d.nodes))
-	for _, c := range remove {
+	for _, c := range p.remove {
 		node := int(d.indexOf[c.Node])
 		gone.set(node)
 		d.topology.countNode(a.census, node, -1, nil)
@@ -26,13 +89,37 @@ func (d *disruptor) whatIf(remove []*Candidate, destinations []int32, effort int
 			}
 		}
 	}
-	a.destinations = slices.DeleteFunc(slices.Clone(destinations), func(node int32) bool {
+	a.destinations = slices.DeleteFunc(slices.Clone(p.destinations), func(node int32) bool {
 		return gone.has(int(node)) || d.removed[d.candidateAt[node]]
 	})
-	w := &whatIf{attempt: a, remove: remove, pods: podsOf(remove)}
+	w := &whatIf{attempt: a, proposal: p, pods: podsOf(p.remove)}
 	a.assign(w.pods)
-	a.run()
+	for i, j := range a.jobs {
+		w.pods[i], j.group = Group{j.pod, j.left}, i
+	}
+	w.pods = w.pods[:len(a.jobs)]
+	for _, c := range p.remove {
+		node := d.indexOf[c.Node]
+		for _, group := range c.Pods {
+			if j := a.jobOf[d.tasks[group.Pod]]; j != nil && j.running.onNode[node] > 0 {
+				j.moved.note(bid{node: node, zone: d.sizes[node].zone}, -min(group.Count, j.running.onNode[node]))
+			}
+		}
+	}
 	return w
+}
+
+// looseness is how much dearer several launches tend to turn out than planned,
+// once the kube-scheduler has divided the pods among them its own way.
+const looseness = 0.1
+
+// likelySaving allows for that.
+func (w *whatIf) likelySaving() float64 {
+	if len(w.planned) < 2 {
+		return w.saving()
+	}
+	_, launched := w.prices()
+	return w.saving() - looseness*launched
 }
 
 // saving is what the what-if takes off the bill, disks included.
@@ -76,7 +163,26 @@ const maxEvictionShare = 0.25
 // hurdle is what removing a node has to save to be worth its evictions.
 func (d *disruptor) hurdle(c *Candidate) float64 {
 	evictions := min(d.evictionPrice*c.Evictions, maxEvictionShare*c.cost())
-	return max(d.review.MinSaving*c.cost(), evictions, c.MinSaving)
+	return max(d.floor(c), evictions)
+}
+
+// driftMinSaving holds while a pool's drifted nodes are being replaced, since their pods will fill smaller gaps anyway.
+const driftMinSaving = 0.4
+
+// floor is the least that removing a node has to save.
+func (d *disruptor) floor(c *Candidate) float64 {
+	share := d.review.MinSaving
+	if d.drifting[c.Pool] {
+		share = max(share, driftMinSaving)
+	}
+	return max(share*c.cost(), c.MinSaving)
+}
+
+// swaps reports whether all the pods of one node go to one new node. Such a
+// move turns out exactly as planned, so it need clear only the floor.
+func (w *whatIf) swaps() bool {
+	return len(w.remove) == 1 && len(w.planned) == 1 &&
+		!slices.ContainsFunc(w.hosts, func(h *host) bool { return h != nil && len(h.tenants) > 0 })
 }
 
 // gain is what a consolidation saves beyond the hurdles of its nodes. It reports false if it must not be made.
@@ -84,9 +190,12 @@ func (d *disruptor) gain(w *whatIf) (float64, bool) {
 	if w.unplacedPods() > 0 || !d.review.SpotToSpot && allSpot(w.remove) && w.launches(Spot) > 0 {
 		return 0, false
 	}
-	gain := w.saving()
+	gain := w.likelySaving()
 	for _, c := range w.remove {
 		gain -= d.hurdle(c)
+	}
+	if w.swaps() {
+		gain = w.saving() - d.floor(w.remove[0])
 	}
 	removed, launched := w.prices()
 	switch {

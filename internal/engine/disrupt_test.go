@@ -1,0 +1,336 @@
+package engine_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/engine/enginetest"
+	"github.com/dovetail/dovetail/internal/engine/validate"
+)
+
+// priced is a type with so many cores and 4 GiB for each, sold in one zone.
+func priced(name string, cores int64, capacityType string, price float64) *engine.Shape {
+	size := engine.Resources{engine.CPU: cores * 1000, engine.Memory: cores * 4096 * enginetest.MiB, engine.Pods: 100}
+	offering := engine.Offering{Zone: "a", CapacityType: capacityType, Price: price, Available: true}
+	if capacityType == engine.Reserved {
+		offering.Reservation, offering.Remaining = "cr-"+name, 1
+	}
+	return &engine.Shape{
+		Name: name, Labels: map[string]string{engine.LabelInstanceType: name},
+		Capacity: size, Allocatable: size, Offerings: []engine.Offering{offering},
+	}
+}
+
+func soldOutShape(shape *engine.Shape) *engine.Shape {
+	shape.Offerings[0].Available = false
+	return shape
+}
+
+func spotTypes(count int, cores int64, price float64) (shapes []*engine.Shape) {
+	for i := range count {
+		shapes = append(shapes, priced(fmt.Sprintf("spot%02d", i), cores, engine.Spot, price+float64(i)/1000))
+	}
+	return shapes
+}
+
+// running is a node of a type with so many one-core pods.
+type running struct {
+	shape   string
+	pods    int
+	drifted bool
+}
+
+func smallFleet(shapes []*engine.Shape, nodes []running) *fleet {
+	pool := enginetest.Pool("default", engine.NewCatalog(shapes))
+	f := &fleet{base: engine.Snapshot{Pools: []*engine.Pool{pool}}}
+	pod := enginetest.Pod("web", 1000, 1024)
+	for _, node := range nodes {
+		shape := shapes[slices.IndexFunc(shapes, func(s *engine.Shape) bool { return s.Name == node.shape })]
+		m := f.launch(pool, shape, &shape.Offerings[0])
+		m.drifted = node.drifted
+		for range node.pods {
+			m.replicas = append(m.replicas, &replica{pod: pod})
+		}
+	}
+	return f
+}
+
+func describeMoves(moves []engine.Move) (lines []string) {
+	for _, move := range moves {
+		var removed, launched []string
+		for _, c := range move.Remove {
+			removed = append(removed, c.Node.Name)
+		}
+		for _, launch := range move.Launches {
+			launched = append(launched, launch.Shape.Name)
+		}
+		slices.Sort(removed)
+		slices.Sort(launched)
+		lines = append(lines, fmt.Sprintf("%s %v -> %v", move.Reason, removed, launched))
+	}
+	return lines
+}
+
+func TestDisrupt(t *testing.T) {
+	small, medium, large := priced("small", 2, engine.OnDemand, 0.11), priced("medium", 4, engine.OnDemand, 0.2), priced("large", 8, engine.OnDemand, 0.39)
+	sizes := []*engine.Shape{small, medium, large}
+	oldSpot := priced("old", 8, engine.Spot, 0.3)
+	budget := func(b engine.Budget) func(*fleet, *engine.Review) {
+		return func(_ *fleet, review *engine.Review) { review.Budgets["default"] = b }
+	}
+	withSpotToSpot := func(_ *fleet, review *engine.Review) { review.SpotToSpot = true }
+
+	for _, tc := range []struct {
+		name   string
+		shapes []*engine.Shape
+		nodes  []running
+		adjust func(*fleet, *engine.Review)
+		want   []string
+	}{
+		{
+			name: "pods that fit elsewhere go there", shapes: sizes,
+			nodes: []running{{shape: "large", pods: 7}, {shape: "large", pods: 1}},
+			want:  []string{"Underutilized [node-2] -> []"},
+		},
+		{
+			name: "a node shrinks", shapes: sizes, nodes: []running{{shape: "large", pods: 2}},
+			want: []string{"Underutilized [node-1] -> [small]"},
+		},
+		{
+			name: "one large node is split into two cheaper ones", shapes: []*engine.Shape{medium, priced("dear", 8, engine.OnDemand, 0.8)},
+			nodes: []running{{shape: "dear", pods: 8}},
+			want:  []string{"Underutilized [node-1] -> [medium medium]"},
+		},
+		{
+			name: "small nodes merge", shapes: []*engine.Shape{priced("small", 2, engine.OnDemand, 0.2), large},
+			nodes: []running{{shape: "small", pods: 2}, {shape: "small", pods: 2}, {shape: "small", pods: 2}},
+			want:  []string{"Underutilized [node-1 node-2 node-3] -> [large]"},
+		},
+		{
+			name: "a type that is cheaper by a hair moves nothing", shapes: []*engine.Shape{large, priced("rival", 8, engine.OnDemand, 0.38)},
+			nodes: []running{{shape: "large", pods: 7}, {shape: "large", pods: 7}},
+		},
+		{
+			name: "a type that is clearly cheaper replaces a full node", shapes: []*engine.Shape{large, priced("rival", 8, engine.OnDemand, 0.36)},
+			nodes: []running{{shape: "large", pods: 8}},
+			want:  []string{"Underutilized [node-1] -> [rival]"},
+		},
+		{
+			name: "sold-out spot leaves the smaller on-demand node", shapes: append(slices.Clone(sizes), soldOutShape(priced("spot", 2, engine.Spot, 0.01))),
+			nodes: []running{{shape: "large", pods: 2}},
+			want:  []string{"Underutilized [node-1] -> [small]"},
+		},
+		{
+			name: "on-demand moves into a reservation of a larger type", shapes: append(slices.Clone(sizes), priced("held", 4, engine.Reserved, 2e-8)),
+			nodes: []running{{shape: "small", pods: 2}},
+			want:  []string{"Underutilized [node-1] -> [held]"},
+		},
+		{
+			name: "a reserved node moves into a smaller reservation", shapes: []*engine.Shape{priced("big", 4, engine.Reserved, 2e-8), priced("snug", 2, engine.Reserved, 1e-8)},
+			nodes: []running{{shape: "big", pods: 1}},
+			want:  []string{"Underutilized [node-1] -> [snug]"},
+		},
+		{
+			name: "spot stays without the gate", shapes: append(spotTypes(20, 2, 0.05), oldSpot),
+			nodes: []running{{shape: "old", pods: 1}},
+		},
+		{
+			name: "spot stays with too few cheaper types", shapes: append(spotTypes(14, 2, 0.05), oldSpot), adjust: withSpotToSpot,
+			nodes: []running{{shape: "old", pods: 1}},
+		},
+		{
+			name: "spot moves to one of many cheaper types", shapes: append(spotTypes(20, 2, 0.05), oldSpot), adjust: withSpotToSpot,
+			nodes: []running{{shape: "old", pods: 1}},
+			want:  []string{"Underutilized [node-1] -> [spot00]"},
+		},
+		{
+			name: "spot is deleted without the gate", shapes: append(spotTypes(20, 2, 0.05), oldSpot),
+			nodes: []running{{shape: "old", pods: 5}, {shape: "old", pods: 1}},
+			want:  []string{"Underutilized [node-2] -> []"},
+		},
+		{
+			name: "a settling node takes no pods", shapes: []*engine.Shape{large},
+			nodes: []running{{shape: "large", pods: 4}, {shape: "large", pods: 1}},
+			adjust: func(f *fleet, review *engine.Review) {
+				f.machines[0].node.Settling, review.Candidates = true, review.Candidates[1:]
+			},
+		},
+		{
+			name: "a node's own least saving holds it", shapes: sizes, nodes: []running{{shape: "large", pods: 2}},
+			adjust: func(_ *fleet, review *engine.Review) { review.Candidates[0].MinSaving = 0.3 },
+		},
+		{
+			name: "every reason spends the same budget", shapes: sizes,
+			nodes:  []running{{shape: "large"}, {shape: "large"}, {shape: "small", pods: 2, drifted: true}, {shape: "large", pods: 1}},
+			adjust: budget(engine.Budget{engine.Empty: 1, engine.Drifted: 1}),
+			want:   []string{"Empty [node-1] -> []"},
+		},
+		{
+			name: "drifted nodes go as fast as the budget allows, and never onto each other", shapes: sizes,
+			nodes:  []running{{"large", 2, true}, {"large", 2, true}, {"large", 2, true}},
+			adjust: budget(engine.Budget{engine.Drifted: 2}),
+			want:   []string{"Drifted [node-1] -> [small]", "Drifted [node-2] -> [small]"},
+		},
+		{
+			name: "drift leaves consolidation a share", shapes: append(slices.Clone(sizes), priced("dear", 4, engine.OnDemand, 0.5)),
+			nodes:  []running{{"large", 8, true}, {"large", 8, true}, {"large", 8, true}, {shape: "dear", pods: 4}},
+			adjust: budget(engine.Budget{engine.Drifted: 2, engine.Underutilized: 2}),
+			want:   []string{"Drifted [node-1] -> [large]", "Underutilized [node-4] -> [medium]"},
+		},
+		{
+			name: "a pool at its limit replaces a node with what that node frees", shapes: sizes, nodes: []running{{"medium", 4, true}},
+			adjust: func(f *fleet, _ *engine.Review) { f.base.Pools[0].Headroom = engine.Resources{engine.CPU: 0} },
+			want:   []string{"Drifted [node-1] -> [medium]"},
+		},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			f := smallFleet(tc.shapes, tc.nodes)
+			snapshot, review := f.snapshot(), f.review(1)
+			if tc.adjust != nil {
+				tc.adjust(f, &review)
+			}
+			outcome := engine.Disrupt(snapshot, review)
+			if diff := cmp.Diff(tc.want, describeMoves(outcome.Moves)); diff != "" {
+				t.Errorf("moves (-want +got):\n%s", diff)
+			}
+			checkOutcome(t, snapshot, review, outcome)
+		})
+	}
+}
+
+func TestDriftedNodeWithNowhereToGoIsStranded(t *testing.T) {
+	f := smallFleet([]*engine.Shape{soldOutShape(priced("only", 4, engine.OnDemand, 0.2))}, []running{{"only", 2, true}})
+	outcome := engine.Disrupt(f.snapshot(), f.review(1))
+	if len(outcome.Moves) != 0 || len(outcome.Stranded) != 1 || !strings.Contains(outcome.Stranded[0].Reason, "out of capacity") {
+		t.Errorf("got moves %v and stranded %v, want one node stranded for lack of capacity", describeMoves(outcome.Moves), outcome.Stranded)
+	}
+}
+
+func TestRecheckSeesThatTheRoomIsGone(t *testing.T) {
+	f := smallFleet([]*engine.Shape{priced("large", 8, engine.OnDemand, 0.39)}, []running{{shape: "large", pods: 7}, {shape: "large", pods: 1}})
+	recheck := func() bool {
+		snapshot, review := f.snapshot(), f.review(1)
+		review.Candidates = review.Candidates[1:]
+		_, holds := engine.Recheck(snapshot, review)
+		return holds
+	}
+	if !recheck() {
+		t.Fatal("the move does not hold while the other node has room")
+	}
+	f.machines[0].replicas = append(f.machines[0].replicas, &replica{pod: f.machines[0].replicas[0].pod})
+	if recheck() {
+		t.Error("the move still holds after the other node filled up")
+	}
+}
+
+func TestShrunkFleetSettlesCheaplyAndStaysStill(t *testing.T) {
+	for _, family := range enginetest.Families() {
+		t.Run(family.Name, func(t *testing.T) {
+			f := newFleet(t, family.Snapshot(1000, 7))
+			f.check = func(s *engine.Snapshot, r engine.Review, o *engine.Outcome) { checkOutcome(t, s, r, o) }
+			f.shrink(0.4)
+			f.settle(t, 0.1)
+			if price, fresh := f.price(), f.freshPrice(); price > fresh*1.15 {
+				t.Errorf("settled at %.2f USD/h, more than 15%% over a fresh plan's %.2f", price, fresh)
+			}
+			if pods := len(f.replicas()); f.evictions > pods {
+				t.Errorf("%d evictions for %d pods", f.evictions, pods)
+			}
+			if rounds := f.settle(t, 0.1); rounds > 0 {
+				t.Errorf("the settled fleet moved for %d more rounds", rounds)
+			}
+		})
+	}
+}
+
+func TestDriftedFleetIsReplacedWithMostPodsMovingOnce(t *testing.T) {
+	for _, family := range enginetest.Families() {
+		t.Run(family.Name, func(t *testing.T) {
+			f := newFleet(t, family.Snapshot(1000, 8))
+			f.check = func(s *engine.Snapshot, r engine.Review, o *engine.Outcome) { checkOutcome(t, s, r, o) }
+			for _, m := range f.machines {
+				m.drifted = true
+			}
+			f.settle(t, 0.1)
+			if slices.ContainsFunc(f.machines, func(m *machine) bool { return m.drifted }) {
+				t.Error("a drifted node is left")
+			}
+			if twice := f.movedTwice(); twice > 300 {
+				t.Errorf("%d of 1000 pods moved twice", twice)
+			}
+		})
+	}
+}
+
+// checkOutcome holds each move to the budgets, and to the validator on a cluster without the move's nodes.
+func checkOutcome(t *testing.T, snapshot *engine.Snapshot, review engine.Review, outcome *engine.Outcome) {
+	t.Helper()
+	spent, removed := map[string]int{}, map[*engine.Node]bool{}
+	for _, move := range outcome.Moves {
+		for _, c := range move.Remove {
+			if spent[c.Pool]++; removed[c.Node] || spent[c.Pool] > review.Budgets[c.Pool][move.Reason] {
+				t.Errorf("%s goes twice, or beyond the budget %v", c.Node.Name, review.Budgets[c.Pool])
+			}
+			removed[c.Node] = true
+		}
+		if move.Reason == engine.Underutilized && move.Saving() <= 0 {
+			t.Errorf("%v saves %f", describeMoves([]engine.Move{move}), move.Saving())
+		}
+	}
+	for _, move := range outcome.Moves {
+		for _, placement := range move.Placements {
+			if removed[placement.Node] {
+				t.Errorf("pods go to %s, which is removed too", placement.Node.Name)
+			}
+		}
+		if err := validate.Plan(without(snapshot, move), &move.Plan); err != nil || len(move.Unplaced) > 0 {
+			t.Errorf("%v leaves %v unplaced, or is invalid: %v", describeMoves([]engine.Move{move}), move.Unplaced, err)
+		}
+	}
+}
+
+// without takes a move's nodes out of a snapshot. It hands their capacity back to the pools in place.
+func without(snapshot *engine.Snapshot, move engine.Move) *engine.Snapshot {
+	after := *snapshot
+	after.Pending, after.Nodes = move.Pods, slices.Clone(snapshot.Nodes)
+	for _, c := range move.Remove {
+		after.Nodes = slices.DeleteFunc(after.Nodes, func(node *engine.Node) bool { return node == c.Node })
+		for _, pool := range after.Pools {
+			for name := range pool.Headroom {
+				pool.Headroom[name] += c.Capacity[name]
+			}
+		}
+	}
+	return &after
+}
+
+func BenchmarkDisrupt(b *testing.B) {
+	for _, nodes := range []int{300, 500, 5000} {
+		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
+			f := looseFleet(b, nodes)
+			snapshot, review := f.snapshot(), f.review(0.1)
+			var outcome *engine.Outcome
+			for b.Loop() {
+				outcome = engine.Disrupt(snapshot, review)
+			}
+			b.ReportMetric(float64(len(f.machines)), "nodes")
+			b.ReportMetric(float64(len(f.replicas())), "pods")
+			b.ReportMetric(float64(len(outcome.Moves)), "moves")
+		})
+	}
+}
+
+// looseFleet has about so many nodes, two thirds full with some 30 pods each.
+func looseFleet(b *testing.B, nodes int) *fleet {
+	snapshot := enginetest.Families()[0].Snapshot(nodes*45, 1)
+	pool := snapshot.Pools[0]
+	pool.Requirements = append(pool.Requirements, enginetest.In(engine.LabelInstanceType, "m6a.8xlarge", "m6a.4xlarge", "m6a.xlarge"))
+	f := newFleet(b, snapshot)
+	f.shrink(0.7)
+	return f
+}

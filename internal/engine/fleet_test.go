@@ -1,0 +1,305 @@
+package engine_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/engine/enginetest"
+)
+
+// fleet plays a cluster through: it carries out plans and moves, and places
+// evicted pods as the kube-scheduler would, with no regard for the plan.
+type fleet struct {
+	base     engine.Snapshot
+	machines []*machine
+	random   *rand.Rand
+
+	spotToSpot bool
+	launched   int
+	evictions  int
+	// check, if set, sees each review and its outcome.
+	check func(*engine.Snapshot, engine.Review, *engine.Outcome)
+}
+
+type machine struct {
+	node     *engine.Node
+	pool     *engine.Pool
+	shape    *engine.Shape
+	offering *engine.Offering
+	replicas []*replica
+	drifted  bool
+}
+
+type replica struct {
+	pod   *engine.Pod
+	moves int
+}
+
+// newFleet launches what the snapshot's pending pods need.
+func newFleet(tb testing.TB, snapshot *engine.Snapshot) *fleet {
+	f := &fleet{base: *snapshot, random: rand.New(rand.NewPCG(1, 2))}
+	f.base.Pending = nil
+	var replicas []*replica
+	for _, group := range snapshot.Pending {
+		for range group.Count {
+			replicas = append(replicas, &replica{pod: group.Pod})
+		}
+	}
+	f.provision(tb, replicas)
+	return f
+}
+
+func (f *fleet) snapshot() *engine.Snapshot {
+	snapshot := f.base
+	for _, m := range f.machines {
+		m.node.Pods, m.node.Free = nil, maps.Clone(m.shape.Allocatable)
+		for _, daemon := range f.base.Daemons {
+			enginetest.Bind(m.node, daemon, 1)
+		}
+		for _, group := range groupsOf(m.replicas) {
+			enginetest.Bind(m.node, group.Pod, group.Count)
+		}
+		snapshot.Nodes = append(snapshot.Nodes, m.node)
+	}
+	return &snapshot
+}
+
+func groupsOf(replicas []*replica) (groups []engine.Group) {
+	at := map[*engine.Pod]int{}
+	for _, r := range replicas {
+		if _, known := at[r.pod]; !known {
+			at[r.pod], groups = len(groups), append(groups, engine.Group{Pod: r.pod})
+		}
+		groups[at[r.pod]].Count++
+	}
+	return groups
+}
+
+func (f *fleet) launch(pool *engine.Pool, shape *engine.Shape, offering *engine.Offering) *machine {
+	f.launched++
+	node := enginetest.Node(fmt.Sprint("node-", f.launched), pool, shape, offering)
+	node.Allocatable = shape.Allocatable
+	m := &machine{node: node, pool: pool, shape: shape, offering: offering}
+	f.machines = append(f.machines, m)
+	return m
+}
+
+// provision places pending pods exactly as planned, as steering does.
+func (f *fleet) provision(tb testing.TB, pending []*replica) {
+	snapshot := f.snapshot()
+	snapshot.Pending = groupsOf(pending)
+	plan := engine.Solve(snapshot)
+	if len(plan.Unplaced) > 0 {
+		tb.Fatalf("pods have nowhere to go: %s", plan.Unplaced[0].Reason())
+	}
+	waiting := map[*engine.Pod][]*replica{}
+	for _, r := range pending {
+		waiting[r.pod] = append(waiting[r.pod], r)
+	}
+	bind := func(m *machine, shares []engine.Share) {
+		for _, share := range shares {
+			pod := snapshot.Pending[share.Group].Pod
+			m.replicas, waiting[pod] = append(m.replicas, waiting[pod][:share.Count]...), waiting[pod][share.Count:]
+		}
+	}
+	for _, placement := range plan.Placements {
+		bind(f.machines[slices.Index(snapshot.Nodes, placement.Node)], placement.Pods)
+	}
+	for _, launch := range plan.Launches {
+		bind(f.launch(launch.Pool, launch.Shape, launch.Offering), launch.Pods)
+	}
+}
+
+// shrink cuts each workload to a share of its replicas, taking them from the nodes that have most.
+func (f *fleet) shrink(share float64) {
+	hosts := map[*engine.Pod][]*machine{}
+	var pods []*engine.Pod
+	for _, m := range f.machines {
+		for _, r := range m.replicas {
+			if hosts[r.pod] == nil {
+				pods = append(pods, r.pod)
+			}
+			hosts[r.pod] = append(hosts[r.pod], m)
+		}
+	}
+	for _, pod := range pods {
+		on := hosts[pod]
+		f.random.Shuffle(len(on), func(i, j int) { on[i], on[j] = on[j], on[i] })
+		siblings := map[*machine]int{}
+		for _, m := range on {
+			siblings[m]++
+		}
+		slices.SortStableFunc(on, func(a, b *machine) int { return siblings[a] - siblings[b] })
+		for _, m := range on[max(int(float64(len(on))*share), 1):] {
+			at := slices.IndexFunc(m.replicas, func(r *replica) bool { return r.pod == pod })
+			m.replicas = slices.Delete(m.replicas, at, at+1)
+		}
+	}
+}
+
+// review offers every node, under a budget that is a share of each pool.
+func (f *fleet) review(budgetShare float64) engine.Review {
+	review := engine.Review{MinSaving: engine.DefaultMinSaving, SpotToSpot: f.spotToSpot, Budgets: map[string]engine.Budget{}}
+	sizes := map[string]float64{}
+	for _, m := range f.machines {
+		c := &engine.Candidate{
+			Node: m.node, Pool: m.pool.Name, Reason: engine.Underutilized, Capacity: m.shape.Capacity,
+			Price: m.offering.Price, DiskPrice: m.shape.DiskPrice, Pods: groupsOf(m.replicas), Evictions: float64(len(m.replicas)),
+		}
+		if len(m.replicas) == 0 {
+			c.Reason = engine.Empty
+		} else if m.drifted {
+			c.Reason = engine.Drifted
+		}
+		review.Candidates = append(review.Candidates, c)
+		sizes[c.Pool]++
+		allowed := int(math.Ceil(sizes[c.Pool] * budgetShare))
+		review.Budgets[c.Pool] = engine.Budget{engine.Empty: allowed, engine.Drifted: allowed, engine.Underutilized: allowed}
+	}
+	return review
+}
+
+// settle makes moves until there are none, and returns how many rounds had any.
+func (f *fleet) settle(tb testing.TB, budgetShare float64) int {
+	const mostRounds = 60
+	for round := range mostRounds {
+		snapshot, review := f.snapshot(), f.review(budgetShare)
+		review.Round = uint64(round)
+		outcome := engine.Disrupt(snapshot, review)
+		if f.check != nil {
+			f.check(snapshot, review, outcome)
+		}
+		if len(outcome.Moves) == 0 {
+			return round
+		}
+		f.carryOut(tb, outcome)
+	}
+	tb.Errorf("the fleet still moves after %d rounds", mostRounds)
+	return 0
+}
+
+func (f *fleet) carryOut(tb testing.TB, outcome *engine.Outcome) {
+	for _, m := range f.machines {
+		m.node.Leaving = slices.ContainsFunc(outcome.NextInLine, func(c *engine.Candidate) bool { return c.Node == m.node })
+	}
+	var evicted []*replica
+	for _, move := range outcome.Moves {
+		for _, launch := range move.Launches {
+			f.launch(launch.Pool, launch.Shape, launch.Offering)
+		}
+		for _, c := range move.Remove {
+			at := slices.IndexFunc(f.machines, func(m *machine) bool { return m.node == c.Node })
+			evicted = append(evicted, f.machines[at].replicas...)
+			f.machines = slices.Delete(f.machines, at, at+1)
+		}
+	}
+	// Evictions go out in the move's order, and successors reach the scheduler in about that order.
+	arrival := map[*replica]float64{}
+	for _, move := range outcome.Moves {
+		for _, r := range evicted {
+			if at := slices.IndexFunc(move.Pods, func(g engine.Group) bool { return g.Pod == r.pod }); at >= 0 && arrival[r] == 0 {
+				arrival[r] = float64(at)/float64(len(move.Pods)) + 0.2*f.random.Float64()
+			}
+		}
+	}
+	slices.SortStableFunc(evicted, func(a, b *replica) int { return cmp.Compare(arrival[a], arrival[b]) })
+	f.snapshot()
+	var pending []*replica
+	for _, r := range evicted {
+		r.moves++
+		f.evictions++
+		if !f.schedule(r) {
+			pending = append(pending, r)
+		}
+	}
+	f.provision(tb, pending)
+}
+
+// schedule knows the rules of the workload families, in which a pod refers only to its own replicas.
+func (f *fleet) schedule(r *replica) bool {
+	onHost, inZone := map[*machine]int{}, map[string]int{}
+	for _, m := range f.machines {
+		for _, other := range m.replicas {
+			if other.pod == r.pod {
+				onHost[m]++
+			}
+		}
+		inZone[m.offering.Zone] += onHost[m]
+	}
+	counts := slices.Collect(maps.Values(inZone))
+	feasible := slices.DeleteFunc(slices.Clone(f.machines), func(m *machine) bool {
+		return !r.pod.Requests.FitsIn(m.node.Free) || !allowed(r.pod, onHost[m], inZone[m.offering.Zone], counts)
+	})
+	crowd, most := map[*machine]float64{}, 0.0
+	for _, m := range feasible {
+		crowd[m] = 6
+		if len(r.pod.Spreads) == 0 {
+			crowd[m] += math.Log(float64(len(feasible)+2))*float64(onHost[m]) + math.Log(float64(len(inZone)+2))*float64(inZone[m.offering.Zone])
+		}
+		most = max(most, crowd[m])
+	}
+	var best *machine
+	var bestScore float64
+	for _, m := range feasible {
+		left := func(name string) float64 {
+			return float64(m.node.Free[name]-r.pod.Requests[name]) / float64(m.node.Allocatable[name])
+		}
+		// The default weights: taints 3, spreading 2, resources 1 and 1.
+		score := min(left(engine.CPU), left(engine.Memory)) - 2*crowd[m]/most
+		if !m.node.Leaving {
+			score += 3
+		}
+		if best == nil || score > bestScore {
+			best, bestScore = m, score
+		}
+	}
+	if best != nil {
+		best.replicas = append(best.replicas, r)
+		best.node.Free.Add(r.pod.Requests, -1)
+	}
+	return best != nil
+}
+
+func allowed(pod *engine.Pod, onHost, inZone int, zoneCounts []int) bool {
+	switch {
+	case len(pod.AntiAffinity) > 0 || len(pod.Spreads) > 0 && pod.Spreads[0].TopologyKey == engine.LabelHostname:
+		return onHost == 0
+	case len(pod.Spreads) > 0:
+		return inZone == slices.Min(zoneCounts)
+	case len(pod.Affinity) > 0:
+		return inZone > 0 || slices.Max(zoneCounts) == 0
+	default:
+		return true
+	}
+}
+
+func (f *fleet) price() (price float64) {
+	for _, m := range f.machines {
+		price += m.offering.Price
+	}
+	return price
+}
+
+func (f *fleet) replicas() (all []*replica) {
+	for _, m := range f.machines {
+		all = append(all, m.replicas...)
+	}
+	return all
+}
+
+func (f *fleet) movedTwice() int {
+	return len(slices.DeleteFunc(f.replicas(), func(r *replica) bool { return r.moves < 2 }))
+}
+
+// freshPrice is what the same pods would cost on an empty cluster.
+func (f *fleet) freshPrice() float64 {
+	snapshot := f.base
+	snapshot.Pending = groupsOf(f.replicas())
+	return engine.Solve(&snapshot).Price()
+}
