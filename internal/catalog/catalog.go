@@ -1,0 +1,149 @@
+// Package catalog works out the machines that an EC2NodeClass can launch: their
+// labels, what they hold once the system has taken its share, and where and at
+// what price they are sold. It does no IO.
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	"github.com/dovetail/dovetail/internal/catalog/data"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// Settings are the controller's options that change the size of a node.
+type Settings struct {
+	// VMMemoryOverhead is the share of a type's memory that its kernel never sees.
+	VMMemoryOverhead float64
+	// ReservedENIs is how many interfaces per node carry no pods.
+	ReservedENIs int
+}
+
+// DefaultSettings returns the settings of a controller started without options.
+func DefaultSettings() Settings { return Settings{VMMemoryOverhead: 0.075} }
+
+// Input is all that shapes depend on besides the region.
+type Input struct {
+	// Class gives the zones, AMIs and reservations through its status.
+	Class *awsv1.EC2NodeClass
+	Settings
+	// ReservationRoom is how many more instances each reservation holds, by id.
+	ReservationRoom map[string]int
+	// Placement is the class's placement group, if it has one.
+	Placement *Placement
+	// Unavailable, if set, reports the offerings that are set aside for now.
+	Unavailable func(OfferingKey) bool
+	// Measured is what real nodes of the class have shown, by instance type.
+	Measured map[string]Measurement
+	// FallbackPrices prices the offerings that the region does not, by instance type.
+	FallbackPrices map[string]float64
+}
+
+// Placement is a placement group.
+type Placement struct {
+	ID       string
+	Strategy ec2types.PlacementStrategy
+	// Partitions is 0 unless the strategy is partition.
+	Partitions int
+}
+
+// Region is the instance types of one region with their prices. It is
+// read-only, and safe for concurrent use.
+type Region struct {
+	source    *data.Catalog
+	machines  []machine
+	byName    map[string]*machine
+	spotPrice func(t *data.InstanceType, zone string) (float64, bool)
+}
+
+// machine is an instance type that can be a node.
+type machine struct {
+	*data.InstanceType
+	// labels are those of a Linux node. The shapes of all classes share them.
+	labels map[string]string
+}
+
+// NewRegion prepares a catalog, which must not change afterwards. Only the
+// zones with a recorded spot price sell spot.
+func NewRegion(source *data.Catalog) *Region {
+	region := &Region{source: source, spotPrice: recordedSpotPrice}
+	for i := range source.InstanceTypes {
+		t := &source.InstanceTypes[i]
+		if t.Check() == nil && architecture(&t.Info) != "" &&
+			slices.Contains(t.Info.SupportedVirtualizationTypes, ec2types.VirtualizationTypeHvm) {
+			region.machines = append(region.machines, machine{t, typeLabels(&t.Info, source.Region)})
+		}
+	}
+	// EC2 lists types in no fixed order, and equal input must give equal plans.
+	slices.SortFunc(region.machines, func(a, b machine) int { return cmp.Compare(a.Name(), b.Name()) })
+	region.byName = make(map[string]*machine, len(region.machines))
+	for i := range region.machines {
+		region.byName[region.machines[i].Name()] = &region.machines[i]
+	}
+	return region
+}
+
+func recordedSpotPrice(t *data.InstanceType, zone string) (float64, bool) {
+	price, ok := t.SpotPrices[zone]
+	return price, ok
+}
+
+// Info returns the EC2 record of an instance type, or nil if there is none.
+func (r *Region) Info(instanceType string) *ec2types.InstanceTypeInfo {
+	if m := r.byName[instanceType]; m != nil {
+		return &m.Info
+	}
+	return nil
+}
+
+// Offers reports whether EC2 sells the type in the zone, to any class.
+func (r *Region) Offers(instanceType, zone string) bool {
+	m := r.byName[instanceType]
+	return m != nil && slices.Contains(m.Zones, zone)
+}
+
+// Shapes returns, sorted by name, the types that the class can launch. An
+// offering that is only sold out for now is listed as unavailable.
+func (r *Region) Shapes(in Input) ([]*engine.Shape, error) {
+	sizer, err := newSizer(in.Class, in.Settings)
+	if err != nil {
+		return nil, fmt.Errorf("EC2NodeClass %s: %w", in.Class.Name, err)
+	}
+	images := newImageSet(in.Class.Status.AMIs)
+	market := newMarket(&in, r.spotPrice)
+	windowsBuild := awsv1.WindowsBuild(in.Class.AMIFamily())
+	diskPrice := disksPrice(sizer.disks)
+
+	shapes := make([]*engine.Shape, 0, len(r.machines))
+	for _, m := range r.machines {
+		labels := m.labels
+		if windowsBuild != "" {
+			labels = maps.Clone(labels)
+			labels[corev1.LabelOSStable], labels[corev1.LabelWindowsBuild] = string(corev1.Windows), windowsBuild
+		}
+		if !compatible(&m.Info, in.Class, in.Placement) || images.first(labels) < 0 {
+			continue
+		}
+		shape := &engine.Shape{Name: m.Name(), Labels: labels, DiskPrice: diskPrice, Offerings: market.offerings(m.InstanceType)}
+		if len(shape.Offerings) == 0 || !sizer.size(shape, &m.Info) {
+			continue
+		}
+		in.Measured[shape.Name].correct(shape)
+		shape.Special = special(&m.Info, shape.Capacity)
+		shapes = append(shapes, shape)
+	}
+	return shapes, nil
+}
+
+func special(info *ec2types.InstanceTypeInfo, capacity engine.Resources) bool {
+	accelerators := []corev1.ResourceName{awsv1.ResourceNVIDIAGPU, awsv1.ResourceAMDGPU, awsv1.ResourceHabanaGaudi, awsv1.ResourceNeuron}
+	return ptr.Deref(info.BareMetal, false) ||
+		slices.ContainsFunc(accelerators, func(name corev1.ResourceName) bool { return capacity[string(name)] > 0 })
+}

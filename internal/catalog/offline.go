@@ -1,0 +1,49 @@
+package catalog
+
+import (
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/catalog/data"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// Offline is NewRegion for use without an account: types with no recorded spot
+// price get modelled ones.
+func Offline(source *data.Catalog) *Region {
+	region := NewRegion(source)
+	region.spotPrice = data.SpotModel(0).Price
+	return region
+}
+
+// OfflineShapes returns the shapes of a class whose selectors cannot be
+// resolved. It assumes a subnet in every zone, every AMI that the class could
+// select, and neither reservations nor a placement group.
+func (r *Region) OfflineShapes(class *awsv1.EC2NodeClass, settings Settings) ([]*engine.Shape, error) {
+	assumed := *class
+	assumed.Status = awsv1.EC2NodeClassStatus{AMIs: assumedImages(class)}
+	for _, zone := range r.source.Zones() {
+		assumed.Status.Subnets = append(assumed.Status.Subnets, awsv1.Subnet{Zone: zone, ZoneID: r.source.ZoneIDs[zone]})
+	}
+	return r.Shapes(Input{Class: &assumed, Settings: settings})
+}
+
+func assumedImages(class *awsv1.EC2NodeClass) []awsv1.AMI {
+	amd64 := []Variant{VariantStandard, VariantNVIDIA, VariantNeuron}
+	arm64 := []Variant{VariantStandard, VariantNVIDIA}
+	switch alias, isAlias := class.Alias(); {
+	case !isAlias:
+		amd64, arm64 = []Variant{VariantAny}, []Variant{VariantAny}
+	case isWindows(alias.Family):
+		amd64, arm64 = []Variant{VariantAny}, nil
+	case alias.Family == awsv1.AMIFamilyAL2:
+		arm64 = []Variant{VariantStandard}
+	}
+	var amis []awsv1.AMI
+	for _, variant := range amd64 {
+		amis = append(amis, awsv1.AMI{Requirements: ImageRequirements(karpv1.ArchitectureAMD64, variant)})
+	}
+	for _, variant := range arm64 {
+		amis = append(amis, awsv1.AMI{Requirements: ImageRequirements(karpv1.ArchitectureARM64, variant)})
+	}
+	return amis
+}
