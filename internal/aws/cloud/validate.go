@@ -43,14 +43,14 @@ func (e *InvalidError) Error() string { return e.Message }
 
 // Validate rehearses a launch of a resolved class, with an instance type that
 // one of its pools allows, since a policy may forbid the others.
-func (c *Cloud) Validate(ctx context.Context, class *awsv1.EC2NodeClass, pools []karpv1.NodePool) error {
+func (c *Cloud) Validate(ctx context.Context, class *awsv1.EC2NodeClass, pools []*karpv1.NodePool) error {
 	if err := checkTags(class.Spec.Tags); err != nil {
 		return &InvalidError{awsv1.ReasonTagValidationFailed, err.Error()}
 	}
 	cluster, err := c.cluster.forFamily(ctx, class.AMIFamily())
 	if err != nil {
 		if sdk.Rejected(err) || !errors.As(err, new(*smithy.OperationError)) {
-			return &InvalidError{awsv1.ReasonClusterCIDRResolutionFailed, brief(err)}
+			return &InvalidError{awsv1.ReasonClusterCIDRResolutionFailed, sdk.Brief(err)}
 		}
 		return err
 	}
@@ -119,10 +119,10 @@ func checkTags(tags map[string]string) error {
 }
 
 // sample returns the on-demand offerings of one everyday type.
-func sample(shapes []*engine.Shape, pools []karpv1.NodePool) []fleet.Choice {
+func sample(shapes []*engine.Shape, pools []*karpv1.NodePool) []fleet.Choice {
 	var allowed []engine.Requirements
-	for i := range pools {
-		t := &pools[i].Spec.Template
+	for _, pool := range pools {
+		t := &pool.Spec.Template
 		fixed, _ := catalog.PoolRequirements(catalog.Requirements(t.Spec.Requirements), t.Labels)
 		// Only the type matters here, not where or how it is bought.
 		allowed = append(allowed, slices.DeleteFunc(fixed, func(r engine.Requirement) bool {
@@ -216,17 +216,7 @@ func denied(err error) bool {
 
 func verdict(err error, action, reason string) error {
 	if denied(err) {
-		return &InvalidError{reason, fmt.Sprintf("The controller is not authorized to call ec2:%s: %s", action, brief(err))}
+		return &InvalidError{reason, fmt.Sprintf("the controller is not allowed ec2:%s: %s", action, sdk.Brief(err))}
 	}
 	return fmt.Errorf("rehearsing ec2:%s: %w", action, err)
-}
-
-// brief leaves out what differs from one call to the next, which would rewrite the status each time.
-func brief(err error) string {
-	text := err.Error()
-	if answer, ok := errors.AsType[smithy.APIError](err); ok {
-		text = answer.ErrorCode() + ": " + answer.ErrorMessage()
-	}
-	text, _, _ = strings.Cut(text, " Encoded authorization failure message")
-	return text
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -56,6 +57,12 @@ func Rejected(err error) bool {
 
 // DryRunPassed reports whether a call made with DryRun would have been allowed.
 func DryRunPassed(err error) bool { return err == nil || Code(err) == "DryRunOperation" }
+
+var perRequest = regexp.MustCompile(`operation error [^,]*, |https response error StatusCode: \d+, RequestID: [^,]*, |api error | Encoded authorization failure message: \S*`)
+
+// Brief is an error's text without what differs from one request to the next,
+// for conditions and events, which are written again whenever they change.
+func Brief(err error) string { return perRequest.ReplaceAllString(err.Error(), "") }
 
 // Paginator is what the SDK's paginators have in common.
 type Paginator[Page, Options any] interface {
