@@ -38,6 +38,11 @@ type Options struct {
 	APIServerOnly bool
 	// ServiceCIDR defaults to 10.100.0.0/16.
 	ServiceCIDR netip.Prefix
+	// KubeletAddressType is the only kind of Node address that the API server dials, for logs and port-forwards.
+	// Without one it dials none.
+	KubeletAddressType corev1.NodeAddressType
+	// AuditUser, if set, has the API server record that user's requests, for AuditedRequests.
+	AuditUser string
 	// CRDs are installed before the controller manager starts, whose garbage collector would otherwise take up to
 	// 30 seconds to notice them.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
@@ -84,7 +89,11 @@ func (c *ControlPlane) start(ctx context.Context) error {
 	if err := c.run("etcd", programs.Etcd, etcdFlags(etcdClient, etcdPeer)); err != nil {
 		return err
 	}
-	if err := c.run("kube-apiserver", programs.APIServer, apiServerFlags(c.options, apiAddress, etcdClient)); err != nil {
+	auditFlags, err := c.prepareAudit()
+	if err != nil {
+		return err
+	}
+	if err := c.run("kube-apiserver", programs.APIServer, append(apiServerFlags(c.options, apiAddress, etcdClient), auditFlags...)); err != nil {
 		return err
 	}
 	if err := c.Await(ctx, "the API server", func(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"net/netip"
 	"runtime"
 	"strconv"
@@ -46,7 +47,7 @@ func apiServerFlags(options Options, address, etcd netip.AddrPort) []string {
 		"--service-cluster-ip-range=" + options.ServiceCIDR.String(),
 		"--kubelet-certificate-authority=apiserver-ca.crt",
 		"--kubelet-client-certificate=apiserver.crt", "--kubelet-client-key=apiserver.key",
-		"--kubelet-preferred-address-types=ExternalIP", // where simulated nodes publish their loopback endpoint
+		"--kubelet-preferred-address-types=" + cmp.Or(string(options.KubeletAddressType), "None"),
 		"--allow-privileged",
 		// As on EKS: pods tolerate the taints of the devices they ask for, and owner references are authorized.
 		"--enable-admission-plugins=ExtendedResourceToleration,OwnerReferencesPermissionEnforcement",

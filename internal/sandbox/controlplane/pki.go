@@ -98,23 +98,15 @@ func writeCredentials(dir, adminToken string) (*authority, error) {
 	return authorities["apiserver"], nil
 }
 
-// KubeletTLS returns the settings for a kubelet's endpoint on loopback: the API server trusts its certificate, and it
-// accepts no client but the API server.
-func (c *ControlPlane) KubeletTLS() (*tls.Config, error) {
+// KubeletCredentials returns a certificate that the API server trusts a kubelet on loopback with, and the pool that
+// verifies the API server as that kubelet's client.
+func (c *ControlPlane) KubeletCredentials() (tls.Certificate, *x509.CertPool, error) {
 	pair, err := c.authority.issue("kubelet")
 	if err != nil {
-		return nil, err
-	}
-	certificate, err := tls.X509KeyPair(pair.certificate, pair.key)
-	if err != nil {
-		return nil, err
+		return tls.Certificate{}, nil, err
 	}
 	clients := x509.NewCertPool()
 	clients.AddCert(c.authority.certificate)
-	return &tls.Config{
-		MinVersion:   tls.VersionTLS12,
-		Certificates: []tls.Certificate{certificate},
-		ClientAuth:   tls.RequireAndVerifyClientCert,
-		ClientCAs:    clients,
-	}, nil
+	certificate, err := tls.X509KeyPair(pair.certificate, pair.key)
+	return certificate, clients, err
 }

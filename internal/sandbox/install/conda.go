@@ -40,5 +40,6 @@ func installWithConda(ctx context.Context, manager, prefix string, progress io.W
 		}
 		return fmt.Errorf("%s create: %w", manager, err)
 	}
+	fmt.Fprintln(progress, "Installed. The sandbox finds these programs by itself, with nothing activated.")
 	return nil
 }

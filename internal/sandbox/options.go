@@ -1,0 +1,65 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dovetail/dovetail/internal/catalog/data"
+)
+
+// Options describes a sandbox. Only Dir is required.
+type Options struct {
+	// Dir receives the env file and the folder sandbox-data. Nothing else in it is touched.
+	Dir string
+	// Controller is the program that the controller's pod runs, and its arguments. It defaults to this executable
+	// with the argument "controller".
+	Controller []string
+	// ControllerEnv adds to or overrides the variables in the controller's Deployment.
+	ControllerEnv map[string]string
+	// A running instance joins the cluster after BootDelay, plus a random share of BootJitter.
+	BootDelay, BootJitter time.Duration
+	// Catalog is what EC2 sells. It defaults to the built-in catalog.
+	Catalog *data.Catalog
+	// IPv6 makes an IPv6 cluster.
+	IPv6 bool
+	// LocalZone adds a subnet in a local zone.
+	LocalZone bool
+	// AuditController has the API server record the controller's requests, for ControllerRequests.
+	AuditController bool
+	// Progress is told of each step of the start.
+	Progress io.Writer
+}
+
+// complete checks the options and fills in their defaults.
+func (o Options) complete() (Options, error) {
+	o.Progress = cmp.Or(o.Progress, io.Discard)
+	if o.BootDelay < 0 || o.BootJitter < 0 {
+		return o, fmt.Errorf("the boot delay (%s) and boot jitter (%s) cannot be negative", o.BootDelay, o.BootJitter)
+	}
+	if len(o.Controller) == 0 {
+		self, err := os.Executable()
+		o.Controller = []string{self, "controller"}
+		return o, err
+	}
+	path, err := exec.LookPath(o.Controller[0])
+	if err != nil {
+		return o, fmt.Errorf("the controller cannot be run: %w", err)
+	}
+	o.Controller = slices.Clone(o.Controller)
+	o.Controller[0], err = filepath.Abs(path) // it runs in another folder
+	return o, err
+}
+
+func (o Options) serviceCIDR() netip.Prefix {
+	if o.IPv6 {
+		return netip.MustParsePrefix("fd00:10:100::/108")
+	}
+	return netip.MustParsePrefix("10.100.0.0/16")
+}
