@@ -49,8 +49,8 @@ func apiServerFlags(options Options, address, etcd netip.AddrPort) []string {
 		"--kubelet-client-certificate=apiserver.crt", "--kubelet-client-key=apiserver.key",
 		"--kubelet-preferred-address-types=" + cmp.Or(string(options.KubeletAddressType), "None"),
 		"--allow-privileged",
-		// As on EKS: pods tolerate the taints of the devices they ask for, and owner references are authorized.
-		"--enable-admission-plugins=ExtendedResourceToleration,OwnerReferencesPermissionEnforcement",
+		// As on EKS: pods tolerate the taints of the devices they ask for.
+		"--enable-admission-plugins=ExtendedResourceToleration",
 		"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
 		"--profiling=false",
 	}
