@@ -69,6 +69,16 @@ func (s *State) SetBuffer(buffer *autoscalingv1beta1.CapacityBuffer, template *c
 	}
 }
 
+// BufferFits reports whether all of a buffer's pods hold room on initialized nodes.
+func (s *State) BufferFits(buffer *autoscalingv1beta1.CapacityBuffer) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refresh()
+	return !slices.ContainsFunc(s.buffers[keyOf(buffer)], func(e *entry) bool {
+		return e.promise == nil || e.promise.broken || !e.promise.machine.initialized()
+	})
+}
+
 // shrinkBuffer gives up first the pods that have no room yet.
 func (s *State) shrinkBuffer(key types.NamespacedName, size int) {
 	var placed, unplaced []*entry

@@ -83,6 +83,16 @@ func (p *preview) reportDecision(snapshot *cluster.Snapshot, decision *cluster.D
 	for _, refusal := range snapshot.Skipped {
 		p.reportUnplaced(refusal.Pods, refusal.Reason)
 	}
+
+	unsized := 0
+	for _, group := range snapshot.Pending {
+		if sizeOf(group.Pod.Requests) == (report.Size{}) {
+			unsized += group.Count
+		}
+	}
+	if unsized > 0 && len(p.plan.Launch) > 0 {
+		p.note("Nodes are sized by requests, and there are none for CPU or memory on %s.", report.Count(unsized, "pod"))
+	}
 }
 
 func (p *preview) reportUnplaced(pods []cluster.Pods, reason string) {

@@ -16,7 +16,7 @@ const (
 	// maxRows keeps each section to a screen. Beyond it nodes are summed by type.
 	maxRows       = 20
 	maxReasons    = 10
-	maxOwners     = 3
+	maxItems      = 3
 	hoursPerMonth = 730
 )
 
@@ -227,15 +227,15 @@ func (t tally) describe(name func(workload) string) string {
 	for _, w := range slices.SortedFunc(maps.Keys(t), func(a, b workload) int {
 		return cmp.Or(cmp.Compare(t[b], t[a]), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.owner, b.owner))
 	}) {
-		parts = append(parts, fmt.Sprintf("%d %s", t[w], name(w)))
+		parts = append(parts, fmt.Sprintf("%s (%d)", name(w), t[w]))
 	}
 	return Few(parts)
 }
 
 // Few joins the first few items, and counts the rest.
 func Few(items []string) string {
-	if len(items) <= maxOwners {
+	if len(items) <= maxItems {
 		return strings.Join(items, ", ")
 	}
-	return fmt.Sprintf("%s and %s", strings.Join(items[:maxOwners], ", "), Count(len(items)-maxOwners, "other"))
+	return fmt.Sprintf("%s and %s", strings.Join(items[:maxItems], ", "), Count(len(items)-maxItems, "other"))
 }

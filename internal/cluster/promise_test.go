@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// promised plans pods p and q onto an m5.large, and brings it as far as joining as n1.
+func promised(t *testing.T) (*harness, *karpv1.NodeClaim, *corev1.Node) {
+	t.Helper()
+	h := newHarness(t, pendingPod("p", "900m"), pendingPod("q", "900m"))
+	claim := launched(h.provision(), "m5.large", "us-east-1a")
+	node := joined(claim, "n1")
+	h.set(claim, node)
+	return h, claim, node
+}
+
+func TestPromisesHoldUntilShortlyAfterTheNodeOpens(t *testing.T) {
+	h, claim, node := promised(t)
+	h.time.Step(10 * time.Minute)
+	h.wantPending()
+	check(t, "promised pods", len(h.NodeOfClaim(claim.Name).Promised), 2)
+	check(t, "free", h.onlyNode().Free[engine.CPU], 130)
+	check(t, "lapse while starting", h.snapshot().NextLapse, time.Time{})
+
+	h.Set(initialized(node))
+	check(t, "lapse once initialized", h.snapshot().NextLapse, h.time.Now().Add(promiseFor))
+
+	h.time.Step(promiseFor - time.Second)
+	h.Set(boundTo(pendingPod("p", "900m"), "n1"))
+	check(t, "free after one has bound", h.onlyNode().Free[engine.CPU], 130)
+	h.time.Step(promiseFor - time.Second)
+	h.wantPending()
+	h.time.Step(time.Second)
+	h.wantPending("q")
+}
+
+func TestPromisesEnd(t *testing.T) {
+	pod := pendingPod("p", "900m")
+	for name, change := range map[string]func(*harness){
+		"deleted":          func(h *harness) { h.Delete(pod) },
+		"terminating":      func(h *harness) { h.Set(terminating(pod)) },
+		"bound elsewhere":  func(h *harness) { h.Set(boundTo(pod, "other")) },
+		"preempting":       func(h *harness) { h.set(plainNode("other"), with(pod, "status: {nominatedNodeName: other}")) },
+		"replaced by name": func(h *harness) { h.Set(with(pod, "metadata: {uid: second}")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, claim, _ := promised(t)
+			change(h)
+			check(t, "promised pods", h.NodeOfClaim(claim.Name).Promised, []*corev1.Pod{pendingPod("q", "900m")})
+		})
+	}
+}
+
+func TestPodsOfADeadClaimArePendingAtOnce(t *testing.T) {
+	for name, change := range map[string]func(*harness, *karpv1.NodeClaim, *corev1.Node){
+		"claim deleting": func(h *harness, claim *karpv1.NodeClaim, _ *corev1.Node) { h.Set(terminating(claim)) },
+		"claim gone":     func(h *harness, claim *karpv1.NodeClaim, _ *corev1.Node) { h.Delete(claim) },
+		"node gone":      func(h *harness, _ *karpv1.NodeClaim, node *corev1.Node) { h.Delete(node) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, claim, node := promised(t)
+			h.Set(with(pendingPod("p", "900m"), "status: {nominatedNodeName: n1}"))
+			change(h, claim, node)
+			h.wantPending("p", "q")
+		})
+	}
+}
+
+func TestAPodThatWeNominatedIsStillPending(t *testing.T) {
+	h, claim, node := promised(t)
+	h.set(with(pendingPod("p", "900m"), "status: {nominatedNodeName: n1}"), initialized(node))
+	check(t, "promised pods", len(h.NodeOfClaim(claim.Name).Promised), 2)
+	h.time.Step(promiseFor)
+	h.wantPending("p", "q")
+}
+
+func TestARestartRecoversPromisesFromNominations(t *testing.T) {
+	claim := launched(poolClaim("c"), "m5.large", "us-east-1a")
+	h := newHarness(t, claim, joined(claim, "n1"), with(pendingPod("p", "1"), "status: {nominatedNodeName: n1}"), pendingPod("q", "1"))
+	h.wantPending("q")
+	check(t, "promised pods", len(h.NodeOfClaim("c").Promised), 1)
+}
+
+func TestAPodWhoseRoomIsGoneIsPlannedAgain(t *testing.T) {
+	for name, change := range map[string]func(*harness, *corev1.Node){
+		"smaller node": func(h *harness, node *corev1.Node) { h.Set(with(node, "status: {allocatable: {cpu: 1}}")) },
+		"intruder":     func(h *harness, node *corev1.Node) { h.set(initialized(node), boundTo(pendingPod("x", "1"), "n1")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, _, node := promised(t)
+			change(h, node)
+			h.wantPending()
+			h.time.Step(brokenPromiseFor)
+			h.wantPending("q")
+		})
+	}
+}
+
+func TestAPodPlannedOnAGuessedZoneIsPlannedAgain(t *testing.T) {
+	for name, rule := range map[string]func(zone string) *corev1.Pod{
+		"selector": func(zone string) *corev1.Pod {
+			return with(pendingPod("late", "100m"), "spec: {nodeSelector: {topology.kubernetes.io/zone: %s}}", zone)
+		},
+		"spread": func(string) *corev1.Pod {
+			return with(pendingPod("late", "100m"), `spec: {topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, maxSkew: 1,
+				whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: late}}}]}`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t, pendingPod("first", "1"))
+			claim := h.provision()
+			h.Set(rule(h.onlyNode().Labels[engine.LabelZone]))
+			check(t, "placements", len(h.pass().Placements), 1)
+
+			h.Set(launched(claim, "m5.large", "another-zone"))
+			h.time.Step(brokenPromiseFor)
+			h.wantPending("late")
+		})
+	}
+}
+
+func TestCommitSkipsPodsThatBoundMeanwhile(t *testing.T) {
+	h := newHarness(t, pendingPod("p", "100m"), pendingPod("q", "100m"), pendingPod("r", "100m"))
+	snapshot := h.snapshot()
+	h.Set(boundTo(pendingPod("p", "100m"), "other"))
+	h.Delete(pendingPod("q", "100m"))
+	h.Commit(snapshot.Decide(engine.Solve(&snapshot.Snapshot)))
+	check(t, "promised pods", h.Nodes()[0].Promised, []*corev1.Pod{pendingPod("r", "100m")})
+}
+
+func TestAnAssumedClaimThatNeverAppearsIsDropped(t *testing.T) {
+	h := newHarness(t, pendingPod("p", "1"))
+	h.provision()
+	h.time.Step(assumeFor - time.Second)
+	h.wantPending()
+	h.time.Step(time.Second)
+	h.wantPending("p")
+}
