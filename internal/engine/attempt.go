@@ -37,6 +37,8 @@ type attempt struct {
 	steps  []step
 	// shuffle, if set, makes at random the choices that are otherwise made by price.
 	shuffle *rand.Rand
+	// frugal has new nodes use as little of the limits as they can, whatever the price.
+	frugal bool
 
 	scratchCells []int
 	scratchBids  []bid
@@ -97,15 +99,6 @@ func (a *attempt) run() {
 		}
 	}
 	a.sweep(oneByOne, true)
-}
-
-// runShuffled places pods in a random order, to find what the usual one rules out.
-func (a *attempt) runShuffled(seed uint64) {
-	a.shuffle = rand.New(rand.NewPCG(seed, 0))
-	a.shuffle.Shuffle(len(a.jobs), func(i, j int) { a.jobs[i], a.jobs[j] = a.jobs[j], a.jobs[i] })
-	a.sweep(oneByOne, true)
-	a.shuffle = nil
-	a.sweep(oneByOne, false)
 }
 
 // sweep goes over the jobs until none can move, since one's pods can clear the

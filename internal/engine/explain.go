@@ -81,7 +81,7 @@ func (a *attempt) explainFit(s *stance, pool *poolInfo, offers *offerSet) Reject
 	if a.bestFit(offers, s.need) == nil {
 		return a.explainSize(s.need, offers)
 	}
-	if _, found := a.cheapest(a.stock, offers, s.need); !found {
+	if _, found := a.bestPurchase(offers, s.need); !found {
 		return a.explainStock(s.need, pool, offers)
 	}
 	for i := range s.attachments {

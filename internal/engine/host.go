@@ -120,7 +120,7 @@ func (a *attempt) refit(h *host, set *offerSet, load vector) bool {
 	if h.purchase.offer != nil {
 		a.stock.take(h.purchase, -1)
 	}
-	best, found := a.cheapest(a.stock, set, h.atLeastFloor(load))
+	best, found := a.bestPurchase(set, h.atLeastFloor(load))
 	if found {
 		h.purchase, h.set = best, set
 	}

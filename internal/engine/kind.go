@@ -12,7 +12,7 @@ const maxKinds = 96
 // kind is items of about the same size that may use the same offers. A fill
 // chooses among kinds, so its cost does not grow with the number of items.
 type kind struct {
-	// items are those with pods left, in the order in which to take them.
+	// items are in the order in which to take them.
 	items []*item
 	lanes []*lane
 	// demand is the sum of what the items have left.
@@ -34,6 +34,8 @@ type packing struct {
 	perNode int
 	// taken counts the pods in the fill under way.
 	taken int
+	// dropped is set while the item is not on its kind's list.
+	dropped bool
 }
 
 // nodesNeeded is the fewest nodes that the item's caps allow.
@@ -141,25 +143,30 @@ func rounded(key signature, need vector, grain float64) signature {
 // move takes pods out of an item for a bin, or with a negative count gives them back.
 func (it *item) move(pods int) {
 	k := it.kind
-	if it.left == 0 && !slices.Contains(k.items, it) {
-		k.items = append(k.items, it)
+	if it.dropped {
+		it.dropped, k.items = false, append(k.items, it)
 	}
 	it.left -= pods
 	k.demand.add(it.need, -pods)
-	k.unsorted = k.unsorted || k.capped || pods < 0 || it.left == 0
+	k.unsorted = k.unsorted || k.capped || pods < 0
 }
 
-// tidy drops the items that are done, and puts first those that need the most nodes and then the largest.
+// tidy puts first the items that need the most nodes and then the largest, and makes sure that the first has pods left.
 func (k *kind) tidy() {
-	if !k.unsorted {
-		return
+	if k.unsorted {
+		k.unsorted = false
+		slices.SortFunc(k.items, func(a, b *item) int {
+			switch {
+			case a.left == 0 || b.left == 0:
+				return compareBools(a.left > 0, b.left > 0)
+			case k.capped && a.nodesNeeded() != b.nodesNeeded():
+				return b.nodesNeeded() - a.nodesNeeded()
+			default:
+				return slices.Compare(b.need, a.need)
+			}
+		})
 	}
-	k.unsorted = false
-	k.items = slices.DeleteFunc(k.items, func(it *item) bool { return it.left == 0 })
-	slices.SortFunc(k.items, func(a, b *item) int {
-		if k.capped && a.nodesNeeded() != b.nodesNeeded() {
-			return b.nodesNeeded() - a.nodesNeeded()
-		}
-		return slices.Compare(b.need, a.need)
-	})
+	for len(k.items) > 0 && k.items[0].left == 0 {
+		k.items[0].dropped, k.items = true, k.items[1:]
+	}
 }

@@ -179,10 +179,7 @@ func (p *packer) priceByScarcity() {
 	const priceWeight = 1e-6
 	for _, l := range p.lanes {
 		for _, c := range l.candidates {
-			c.cost = c.offer.cost * priceWeight
-			for d, headroom := range p.stock.headroom[c.template.pool.index] {
-				c.cost += float64(c.charge[d]) / float64(max(headroom, 1))
-			}
+			c.cost = p.stock.scarcity(c.purchase) + c.offer.cost*priceWeight
 		}
 	}
 }

@@ -144,7 +144,7 @@ func (a *attempt) placeOnHosts(j *job, cells []int, cursors []cursor, most int) 
 		for ; at.planned < len(a.planned); at.planned++ {
 			h := a.planned[at.planned]
 			pods := min(j.need.timesIn(h.free), most)
-			if pods == 0 || !c.offers.has(h.purchase.offer) {
+			if pods == 0 || !c.offers.has(h.purchase.offer) || a.passesOver() {
 				continue
 			}
 			if pods = a.welcomes(j.stance, h.counts, pods); pods > 0 && a.makeRoom(h, c, j.need, pods) {
@@ -158,7 +158,7 @@ func (a *attempt) placeOnHosts(j *job, cells []int, cursors []cursor, most int) 
 func (a *attempt) roomOnNode(s *stance, c *cell, at *cursor, most int) (*host, int) {
 	for ; c.nodes != nil && at.node < len(a.destinations); at.node++ {
 		node := a.destinations[at.node]
-		if !c.hasNode(node) || a.shuffle != nil && a.shuffle.IntN(4) == 0 {
+		if !c.hasNode(node) || a.passesOver() {
 			continue
 		}
 		if pods := a.takes(node, s, most); pods > 0 {
@@ -224,7 +224,7 @@ func (a *attempt) placeOnNewNode(j *job, cells []int, cursors []cursor, most int
 func (a *attempt) grow(s *stance, c *cell) *host {
 	tries := 0
 	for _, h := range slices.Backward(a.planned) {
-		if a.welcomes(s, h.counts, 1) == 0 {
+		if a.welcomes(s, h.counts, 1) == 0 || a.passesOver() {
 			continue
 		}
 		if a.makeRoom(h, c, s.need, 1) {

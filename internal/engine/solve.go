@@ -1,14 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-)
-
-// Shuffled attempts are for small problems, in which one unlucky choice can strand a large share of the pods.
-const (
-	maxShuffledPods     = 64
-	maxShuffledAttempts = 48
 )
 
 // Solve plans the cheapest nodes for a snapshot's pending pods.
@@ -28,30 +23,12 @@ func Solve(snapshot *Snapshot) *Plan {
 	}
 
 	p := newProblem(&distinct)
-	best := p.newAttempt()
-	best.assign(distinct.Pending)
-	best.run()
-	for seed := uint64(0); pods <= maxShuffledPods && seed < maxShuffledAttempts && best.couldPlaceMore(); seed++ {
-		a := p.newAttempt()
-		a.assign(distinct.Pending)
-		if a.runShuffled(seed); a.unplacedPods() < best.unplacedPods() {
-			best = a
-		}
+	best := p.bestAttempt(pods)
+	// Each round adds a domain to some spread, so there are few.
+	for best.noteOpenedDomains() {
+		best = p.bestAttempt(pods)
 	}
 	return best.plan(launchTerms{most: maxOptions})
-}
-
-// couldPlaceMore reports whether a pod that is left has somewhere to go but for the other pods.
-func (a *attempt) couldPlaceMore() bool {
-	for _, j := range a.jobs {
-		for i, c := range j.cells {
-			holds := func(node int32) bool { return c.hasNode(node) && j.need.fitsIn(a.rooms[node]) }
-			if j.left > 0 && (j.fits[i] != nil || slices.ContainsFunc(a.destinations, holds)) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // launchTerms narrow the options of a plan's launches.
@@ -125,9 +102,11 @@ func (m *market) menu(q optionQuery, checked Requirements, most int) *menu {
 			break
 		}
 	}
+	// A special type that minValues brought in may be cheaper than the chosen one.
+	slices.SortStableFunc(options, func(a, b *offer) int { return cmp.Compare(a.offering.Price, b.offering.Price) })
 	t := q.chosen.template
 	launch := Launch{
-		Pool: t.pool.Pool, Shape: q.chosen.shape, Offering: q.chosen.offering,
+		Pool: t.pool.Pool, Shape: options[0].shape, Offering: options[0].offering,
 		Requirements: pin, Labels: t.picked, Requests: Resources{},
 		RelaxedMinValues: missedMinValues(options),
 	}

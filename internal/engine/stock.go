@@ -79,22 +79,33 @@ func (m *market) quote(s *stock, o *offer, set *offerSet, load vector) (p purcha
 	return p, true, false
 }
 
-// cheapest finds the best node that holds load within set and the stock.
-func (m *market) cheapest(s *stock, set *offerSet, load vector) (purchase, bool) {
+// bestPurchase finds the best node that holds load within set and the stock.
+func (a *attempt) bestPurchase(set *offerSet, load vector) (best purchase, found bool) {
 	var refused []*offer
-	for _, o := range m.frontier(set) {
+	for _, o := range a.frontier(set) {
 		if !load.fitsIn(o.room) || slices.ContainsFunc(refused, func(r *offer) bool { return sameDiversity(r, o) }) {
 			continue
 		}
-		p, allowed, diverse := m.quote(s, o, set, load)
-		if allowed && (diverse || m.relaxMinValues) {
-			return p, true
-		}
-		if allowed {
+		p, allowed, diverse := a.quote(a.stock, o, set, load)
+		switch {
+		case !allowed:
+		case !diverse && !a.relaxMinValues:
 			refused = append(refused, o)
+		case !a.frugal:
+			return p, true
+		case !found || a.stock.scarcity(p) < a.stock.scarcity(best):
+			best, found = p, true
 		}
 	}
-	return purchase{}, false
+	return best, found
+}
+
+// scarcity is the share of its pool's headroom that a purchase takes, summed over the limits.
+func (s *stock) scarcity(p purchase) (share float64) {
+	for d, headroom := range s.headroom[p.template.pool.index] {
+		share += float64(p.charge[d]) / float64(max(headroom, 1))
+	}
+	return share
 }
 
 // sameDiversity reports whether launches of a and b would list the same types.
