@@ -1,0 +1,143 @@
+// Package controller assembles the reconcilers into one process.
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/dovetail/dovetail/internal/aws/cloud"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/buffer"
+	"github.com/dovetail/dovetail/internal/controller/disruption"
+	"github.com/dovetail/dovetail/internal/controller/env"
+	"github.com/dovetail/dovetail/internal/controller/kube"
+	"github.com/dovetail/dovetail/internal/controller/metrics"
+	"github.com/dovetail/dovetail/internal/controller/nodeclaim"
+	"github.com/dovetail/dovetail/internal/controller/nodeclass"
+	"github.com/dovetail/dovetail/internal/controller/nodepool"
+	"github.com/dovetail/dovetail/internal/controller/options"
+	"github.com/dovetail/dovetail/internal/controller/overlay"
+	"github.com/dovetail/dovetail/internal/controller/provisioning"
+	"github.com/dovetail/dovetail/internal/controller/steering"
+)
+
+// Run runs the controller until ctx ends or the Lease is lost. It sets
+// process-wide loggers and metrics, so a process calls it once.
+func Run(ctx context.Context, o *options.Options, stdout, stderr io.Writer) error {
+	log, err := startLogging(o, stdout, stderr)
+	if err != nil {
+		return err
+	}
+	for _, note := range o.Unsupported() {
+		log.WarnContext(ctx, "setting has no effect yet", "setting", note)
+	}
+	if o.MemoryLimit > 0 {
+		debug.SetMemoryLimit(o.MemoryLimit / 10 * 9)
+	}
+
+	config, err := clientconfig.GetConfig()
+	if err != nil {
+		return fmt.Errorf("finding the cluster (set KUBECONFIG, or run in a pod): %w", err)
+	}
+	config.QPS, config.Burst = float32(o.KubeClientQPS), o.KubeClientBurst
+	mgr, feed, err := newManager(config, o)
+	if err != nil {
+		return err
+	}
+	clients, err := kubernetes.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	if err != nil {
+		return fmt.Errorf("setting up the Kubernetes client: %w", err)
+	}
+	if err := kube.AddIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return explain(err)
+	}
+	provider, err := connectCloud(ctx, mgr, clients, o, log)
+	if err != nil {
+		return err
+	}
+
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	defer broadcaster.Shutdown()
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.CoreV1().Events("")})
+	recorder := broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: kube.EventSource})
+
+	if err := assemble(ctx, mgr, feed, provider, newEnv(mgr, recorder, o, log), o); err != nil {
+		return explain(err)
+	}
+	log.InfoContext(ctx, "starting", "cluster", o.ClusterName, "featureGates", o.Gates.String())
+	return mgr.Start(ctx)
+}
+
+func explain(err error) error {
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("a CustomResourceDefinition is not installed: %w", err)
+	}
+	return fmt.Errorf("starting the controller: %w", err)
+}
+
+func newEnv(mgr manager.Manager, recorder record.EventRecorder, o *options.Options, log *slog.Logger) *env.Env {
+	wallClock := clock.RealClock{}
+	return &env.Env{
+		Client: mgr.GetClient(),
+		Live:   mgr.GetAPIReader(),
+		State: cluster.New(wallClock, cluster.Options{
+			IgnorePreferences: o.PreferencePolicy == options.PreferencesIgnore,
+			RelaxMinValues:    o.MinValuesPolicy == options.MinValuesBestEffort,
+		}),
+		Events:          kube.NewEvents(recorder, wallClock),
+		Metrics:         metrics.New(ctrlmetrics.Registry),
+		Clock:           wallClock,
+		Log:             log,
+		ConditionEvents: !o.DisableObservability,
+	}
+}
+
+func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cloud.Cloud, e *env.Env, o *options.Options) error {
+	activity, health := &nodeclaim.Activity{}, &nodepool.Health{}
+	steerer := steering.New(e, !o.DisableSteering, o.SteeringMaxWait)
+	provisioner := provisioning.New(e, provider, provisioning.Options{
+		BatchIdle:   o.BatchIdle,
+		BatchMax:    o.BatchMax,
+		StaticPools: o.Gates.StaticCapacity,
+		Planned:     steerer.Wake,
+	})
+	provider.OnChange(provisioner.Reconsider)
+	lifecycle := &nodeclaim.Lifecycle{Env: e, Cloud: provider, Gate: steerer, Outcomes: health, Activity: activity}
+	emptiness := &disruption.Emptiness{Env: e, Activity: activity, ChosenFor: max(2*o.BatchMax, 10*time.Second)}
+
+	errs := []error{
+		feed.connect(ctx, e.State, provisioner.Observe, steerer.Observe),
+		mgr.Add(provider),
+		mgr.Add(provisioner),
+		mgr.Add(steerer),
+		mgr.Add(&disruption.Executor{Env: e, Methods: []disruption.Method{emptiness}}),
+		lifecycle.Setup(mgr, steerer.Opened()),
+		(&nodepool.Reconciler{Env: e, Health: health}).Setup(mgr),
+		(&nodeclass.Reconciler{Env: e, Cloud: provider}).Setup(mgr),
+		ctrlmetrics.Registry.Register(&metrics.Gauges{
+			Client: e.Client, State: e.State, Catalog: provider.Catalog, Leading: mgr.Elected(), Pools: !o.DisableObservability,
+		}),
+	}
+	if o.Gates.NodeOverlay {
+		errs = append(errs, (&overlay.Reconciler{Env: e, Cloud: provider}).Setup(mgr))
+	}
+	if o.Gates.CapacityBuffer {
+		errs = append(errs, (&buffer.Reconciler{Env: e, Changed: provisioner.Reconsider}).Setup(mgr))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,207 @@
+// Package drain moves the pods and volumes off a node that is going away.
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/env"
+	"github.com/dovetail/dovetail/internal/controller/kube"
+)
+
+const (
+	// stuckAfter is how long past its deletion time a pod is still waited for.
+	stuckAfter = time.Minute
+	// evictionTimeout stops client-go from sitting out a long Retry-After.
+	evictionTimeout = 5 * time.Second
+)
+
+// Progress is what one step of a drain found.
+type Progress struct {
+	// Remaining is how many pods the drain still waits for.
+	Remaining int
+	// Blockers say why pods could not be evicted.
+	Blockers []string
+	// NextDeletion is when the deadline next forces a pod out, if it does.
+	NextDeletion time.Time
+}
+
+// Close keeps new pods and load balancer traffic away from the node.
+func Close(ctx context.Context, e *env.Env, node *corev1.Node) error {
+	_, err := e.EditNode(ctx, node, func(node *corev1.Node) {
+		kube.AddTaint(node, karpv1.DisruptedTaint())
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, "karpenter")
+	})
+	return err
+}
+
+// Step evicts the pods whose turn it is, and never waits. With a deadline, it
+// also deletes each pod that needs the time left for its own grace period.
+func Step(ctx context.Context, e *env.Env, node *corev1.Node, deadline time.Time) (Progress, error) {
+	pods, err := kube.PodsOn(ctx, e.Client, node.Name)
+	if err != nil {
+		return Progress{}, fmt.Errorf("listing the pods of %s: %w", node.Name, err)
+	}
+	now := e.Clock.Now()
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !Awaits(pod, now) })
+	progress := Progress{Remaining: len(pods)}
+	turn := lastTurn
+	for _, pod := range pods {
+		turn = min(turn, turnOf(pod))
+	}
+
+	var errs []error
+	for _, pod := range pods {
+		if due := deletionTime(pod, deadline); !due.IsZero() {
+			if !now.Before(due) {
+				errs = append(errs, deleteBy(ctx, e, pod, deadline))
+				continue
+			}
+			if progress.NextDeletion.IsZero() || due.Before(progress.NextDeletion) {
+				progress.NextDeletion = due
+			}
+		}
+		if turnOf(pod) != turn || kube.Deleting(pod) {
+			continue
+		}
+		if blocker := evict(ctx, e, pod); blocker != "" {
+			progress.Blockers = append(progress.Blockers, fmt.Sprintf("pod %s %s", klog.KObj(pod), blocker))
+		}
+	}
+	slices.Sort(progress.Blockers)
+	return progress, errors.Join(errs...)
+}
+
+// Awaits reports whether a drain has to see the pod gone.
+func Awaits(pod *corev1.Pod, now time.Time) bool {
+	return !cluster.IsTerminal(pod) && !stays(pod, now)
+}
+
+// stays reports whether the pod goes down with its node: evicting it would
+// bring it straight back, or its kubelet has failed to stop it.
+func stays(pod *corev1.Pod, now time.Time) bool {
+	taint := karpv1.DisruptedTaint()
+	tolerates := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.ToleratesTaint(klog.Background(), &taint, false)
+	})
+	return tolerates || cluster.IsMirror(pod) || kube.Deleting(pod) && now.Sub(pod.DeletionTimestamp.Time) > stuckAfter
+}
+
+const lastTurn = 3
+
+// turnOf orders pods so that those which serve others leave after them.
+func turnOf(pod *corev1.Pod) int {
+	turn := 0
+	if class := pod.Spec.PriorityClassName; class == "system-cluster-critical" || class == "system-node-critical" {
+		turn += 2
+	}
+	if cluster.IsDaemon(pod) {
+		turn++
+	}
+	return turn
+}
+
+// deletionTime is when the pod must be told to stop to be gone by the deadline.
+// It is zero if there is no deadline, or the pod will be gone by then anyway.
+func deletionTime(pod *corev1.Pod, deadline time.Time) time.Time {
+	if deadline.IsZero() {
+		return time.Time{}
+	}
+	if kube.Deleting(pod) && (!pod.DeletionTimestamp.After(deadline) || ptr.Deref(pod.DeletionGracePeriodSeconds, 0) <= 1) {
+		return time.Time{}
+	}
+	grace := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	return deadline.Add(-time.Duration(grace) * time.Second)
+}
+
+// deleteBy always grants a second. With none, the API server would drop the pod
+// while its containers may still run, and a StatefulSet would start a twin.
+func deleteBy(ctx context.Context, e *env.Env, pod *corev1.Pod, deadline time.Time) error {
+	grace := max(1, int64(deadline.Sub(e.Clock.Now())/time.Second))
+	err := e.Client.Delete(ctx, pod, client.GracePeriodSeconds(grace), client.Preconditions{UID: &pod.UID})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("deleting pod %s: %w", klog.KObj(pod), err)
+	}
+	e.Events.Normal(pod, "Disrupted", "Deleted regardless of PodDisruptionBudgets and "+karpv1.AnnotationDoNotDisrupt+
+		", because its node terminates at "+deadline.UTC().Format(time.RFC3339))
+	return nil
+}
+
+// evict returns what kept the pod from being evicted, or "".
+func evict(ctx context.Context, e *env.Env, pod *corev1.Pod) string {
+	if cluster.DoNotDisrupt(pod, e.Clock.Now()) {
+		return "has the annotation " + karpv1.AnnotationDoNotDisrupt
+	}
+	ctx, cancel := context.WithTimeout(ctx, evictionTimeout)
+	defer cancel()
+	err := e.Client.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+	})
+	countEviction(e, err)
+	switch {
+	case err == nil:
+		e.Events.Normal(pod, "Evicted", "Evicted from node "+pod.Spec.NodeName+", which is being removed")
+		return ""
+	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
+		return ""
+	}
+	if refusal := BudgetRefusal(e.State, pod); refusal != "" {
+		return refusal
+	}
+	return "could not be evicted: " + err.Error()
+}
+
+func countEviction(e *env.Env, err error) {
+	var status apierrors.APIStatus
+	switch {
+	case err == nil:
+		e.Metrics.EvictionRequests.WithLabelValues(strconv.Itoa(http.StatusOK)).Inc()
+	case errors.As(err, &status):
+		e.Metrics.EvictionRequests.WithLabelValues(strconv.Itoa(int(status.Status().Code))).Inc()
+	}
+}
+
+// BudgetRefusal says why the pod's PodDisruptionBudgets would refuse an
+// eviction, or returns "".
+func BudgetRefusal(state *cluster.State, pod *corev1.Pod) string {
+	budgets := state.Budgets(pod)
+	var names []string
+	for _, budget := range budgets {
+		names = append(names, budget.Name)
+	}
+	switch {
+	case len(budgets) > 1:
+		return "cannot be evicted while several PodDisruptionBudgets select it: " + strings.Join(names, ", ")
+	case len(budgets) == 0, budgets[0].Status.DisruptionsAllowed > 0:
+		return ""
+	case ptr.Deref(budgets[0].Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow && !isReady(pod):
+		return ""
+	default:
+		return "is protected by PodDisruptionBudget " + names[0]
+	}
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}

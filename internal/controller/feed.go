@@ -1,0 +1,79 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+)
+
+// observer is told of a change once State has it. before is nil for a new
+// object, and after for a deleted one.
+type observer func(before, after client.Object)
+
+// feed is the manager's cache, and passes every change on to State.
+//
+// It counts as synced only once State has seen the whole cluster. The manager
+// starts nothing before that, so no decision rests on half a picture.
+type feed struct {
+	cache.Cache
+	delivered []toolscache.InformerSynced
+}
+
+func (f *feed) WaitForCacheSync(ctx context.Context) bool {
+	return f.Cache.WaitForCacheSync(ctx) && toolscache.WaitForCacheSync(ctx.Done(), f.delivered...)
+}
+
+// connect must be called before the manager starts.
+func (f *feed) connect(ctx context.Context, state *cluster.State, observers ...observer) error {
+	changed := func(before, after client.Object) {
+		if after != nil {
+			state.Set(after)
+		} else {
+			state.Delete(before)
+		}
+		for _, observe := range observers {
+			observe(before, after)
+		}
+	}
+	handler := toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { changed(nil, unwrap(object)) },
+		UpdateFunc: func(before, after any) { changed(unwrap(before), unwrap(after)) },
+		DeleteFunc: func(object any) { changed(unwrap(object), nil) },
+	}
+	for _, kind := range []client.Object{
+		&karpv1.NodePool{}, &karpv1.NodeClaim{}, &awsv1.EC2NodeClass{},
+		&corev1.Pod{}, &corev1.Node{}, &corev1.Namespace{}, &appsv1.DaemonSet{}, &policyv1.PodDisruptionBudget{},
+		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}, &storagev1.StorageClass{}, &storagev1.CSINode{},
+	} {
+		informer, err := f.GetInformer(ctx, kind)
+		if err != nil {
+			return fmt.Errorf("watching %T: %w", kind, err)
+		}
+		registration, err := informer.AddEventHandler(handler)
+		if err != nil {
+			return fmt.Errorf("watching %T: %w", kind, err)
+		}
+		f.delivered = append(f.delivered, registration.HasSynced)
+	}
+	return nil
+}
+
+// unwrap returns the object of an informer's notification.
+func unwrap(notification any) client.Object {
+	if tombstone, ok := notification.(toolscache.DeletedFinalStateUnknown); ok {
+		notification = tombstone.Obj
+	}
+	object, _ := notification.(client.Object)
+	return object
+}

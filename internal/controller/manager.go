@@ -1,0 +1,73 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/dovetail/dovetail/api"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/options"
+)
+
+// shutdownTimeout fits inside a pod's default grace period of 30 s.
+const shutdownTimeout = 20 * time.Second
+
+func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), api.AddToScheme(scheme)); err != nil {
+		return nil, nil, err
+	}
+	address := func(port uint16) string { return net.JoinHostPort(o.BindAddress, strconv.Itoa(int(port))) }
+	handlers := map[string]http.Handler{}
+	if o.EnableProfiling {
+		maps.Copy(handlers, map[string]http.Handler{
+			"/debug/pprof/":        http.HandlerFunc(pprof.Index),
+			"/debug/pprof/profile": http.HandlerFunc(pprof.Profile),
+			"/debug/pprof/symbol":  http.HandlerFunc(pprof.Symbol),
+			"/debug/pprof/trace":   http.HandlerFunc(pprof.Trace),
+		})
+	}
+	feed := &feed{}
+	mgr, err := manager.New(config, manager.Options{
+		Scheme: scheme,
+		Cache:  cache.Options{DefaultTransform: cluster.NewTransform()},
+		NewCache: func(config *rest.Config, options cache.Options) (_ cache.Cache, err error) {
+			feed.Cache, err = cache.New(config, options)
+			return feed, err
+		},
+		Metrics:                       metricsserver.Options{BindAddress: address(o.MetricsPort), ExtraHandlers: handlers},
+		HealthProbeBindAddress:        address(o.HealthProbePort),
+		LeaderElection:                !o.DisableLeaderElection,
+		LeaderElectionID:              o.LeaderElectionName,
+		LeaderElectionNamespace:       o.LeaderElectionNamespace,
+		LeaderElectionReleaseOnCancel: true,
+		GracefulShutdownTimeout:       new(shutdownTimeout),
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
+	}
+	synced := func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !feed.WaitForCacheSync(ctx) {
+			return errors.New("the cluster is still being read")
+		}
+		return nil
+	}
+	return mgr, feed, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced))
+}

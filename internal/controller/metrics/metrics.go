@@ -1,0 +1,100 @@
+// Package metrics defines the controller's Prometheus series under the names
+// that Karpenter's dashboards and alerts use.
+package metrics
+
+import (
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+const prefix = "karpenter_"
+
+// Metrics are the series that reconcilers update as things happen. Each comment
+// lists the labels.
+type Metrics struct {
+	SchedulingDuration *prometheus.HistogramVec // controller
+	UnschedulablePods  *prometheus.GaugeVec     // controller
+	IgnoredPods        prometheus.Gauge
+
+	ClaimsCreated            *prometheus.CounterVec   // reason, nodepool, min_values_relaxed
+	ClaimsDisrupted          *prometheus.CounterVec   // reason, nodepool, capacity_type
+	ClaimsTerminated         *prometheus.CounterVec   // nodepool, capacity_type, zone
+	ClaimTerminationDuration *prometheus.HistogramVec // nodepool
+
+	NodesCreated            *prometheus.CounterVec   // nodepool, zone
+	NodesTerminated         *prometheus.CounterVec   // nodepool, zone
+	NodesDrained            *prometheus.CounterVec   // nodepool
+	NodeTerminationDuration *prometheus.SummaryVec   // nodepool
+	NodeLifetime            *prometheus.HistogramVec // nodepool
+	EvictionRequests        *prometheus.CounterVec   // code
+
+	DisruptionDecisions *prometheus.CounterVec // decision, reason, consolidation_type
+	FailedValidations   *prometheus.CounterVec // consolidation_type
+	AllowedDisruptions  *prometheus.GaugeVec   // nodepool, reason
+
+	Nominations *prometheus.CounterVec // result
+}
+
+// New registers the series.
+func New(registry prometheus.Registerer) *Metrics {
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help string, shortest, longest time.Duration, labels ...string) *prometheus.HistogramVec {
+		buckets := prometheus.ExponentialBucketsRange(shortest.Seconds(), longest.Seconds(), 30)
+		return with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
+	}
+
+	version, commit := build()
+	gauge(prefix+"build_info", "Always 1; the labels describe the binary.", "version", "goversion", "goarch", "commit").
+		WithLabelValues(version, runtime.Version(), runtime.GOARCH, commit).Set(1)
+
+	return &Metrics{
+		SchedulingDuration: histogram(prefix+"scheduler_scheduling_duration_seconds", "Time to plan the pending pods.", 100*time.Microsecond, time.Minute, "controller"),
+		UnschedulablePods:  gauge(prefix+"scheduler_unschedulable_pods_count", "Pods that the last plan could not place.", "controller"),
+		IgnoredPods:        gauge(prefix+"scheduler_ignored_pods_count", "Pending pods that the last plan left out.").WithLabelValues(),
+
+		ClaimsCreated:            counter(prefix+"nodeclaims_created_total", "NodeClaims created.", "reason", "nodepool", "min_values_relaxed"),
+		ClaimsDisrupted:          counter(prefix+"nodeclaims_disrupted_total", "NodeClaims that the controller deleted.", "reason", "nodepool", "capacity_type"),
+		ClaimsTerminated:         counter(prefix+"nodeclaims_terminated_total", "NodeClaims finalized.", "nodepool", "capacity_type", "zone"),
+		ClaimTerminationDuration: histogram(prefix+"nodeclaims_termination_duration_seconds", "Time from a NodeClaim's deletion to its end.", time.Second, 24*time.Hour, "nodepool"),
+
+		NodesCreated:    counter(prefix+"nodes_created_total", "Nodes registered.", "nodepool", "zone"),
+		NodesTerminated: counter(prefix+"nodes_terminated_total", "Nodes finalized.", "nodepool", "zone"),
+		NodesDrained:    counter(prefix+"nodes_drained_total", "Nodes drained.", "nodepool"),
+		NodeTerminationDuration: with.NewSummaryVec(prometheus.SummaryOpts{
+			Name:       prefix + "nodes_termination_duration_seconds",
+			Help:       "Time from a Node's deletion to its end.",
+			Objectives: map[float64]float64{0: 0.001, 0.5: 0.05, 0.9: 0.01, 0.99: 0.001, 1: 0.001},
+		}, []string{"nodepool"}),
+		NodeLifetime:     histogram(prefix+"nodes_lifetime_duration_seconds", "Time from a Node's creation to its end.", time.Minute, 60*24*time.Hour, "nodepool"),
+		EvictionRequests: counter(prefix+"pods_eviction_requests_total", "Eviction requests by HTTP status.", "code"),
+
+		DisruptionDecisions: counter(prefix+"voluntary_disruption_decisions_total", "Disruptions carried out.", "decision", "reason", "consolidation_type"),
+		FailedValidations:   counter(prefix+"voluntary_disruption_failed_validations_total", "Disruptions called off on a second look.", "consolidation_type"),
+		AllowedDisruptions:  gauge(prefix+"nodepools_allowed_disruptions", "Nodes that the budgets let go now.", "nodepool", "reason"),
+
+		Nominations: counter("dovetail_pod_nominations_total", "Writes of a pod's nominated node.", "result"),
+	}
+}
+
+func build() (version, commit string) {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "", ""
+	}
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			commit = setting.Value
+		}
+	}
+	return info.Main.Version, commit
+}

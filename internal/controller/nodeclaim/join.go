@@ -1,0 +1,248 @@
+package nodeclaim
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	"github.com/dovetail/dovetail/api/condition"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/aws/cloud"
+	"github.com/dovetail/dovetail/internal/controller/kube"
+)
+
+// join takes a launched claim through registration and initialization, and then
+// keeps its status current.
+func (l *Lifecycle) join(ctx context.Context, m *machine) error {
+	if lost, err := l.lostNode(ctx, m); err != nil {
+		return err
+	} else if lost {
+		return l.Retire(ctx, m.stored, "node_deleted")
+	}
+	wasRegistered := m.is(karpv1.ConditionRegistered)
+	var err error
+	switch {
+	case len(m.nodes) == 1:
+		err = l.joinNode(ctx, m, m.nodes[0])
+	case len(m.nodes) == 0:
+		awaitNode(m)
+	case !wasRegistered:
+		condition.SetFalse(m.claim, karpv1.ConditionRegistered, karpv1.ReasonMultipleNodesFound, "several Nodes have the instance's provider ID", m.now)
+	}
+	if err != nil {
+		return err
+	}
+	condition.SetTrue(m.claim, karpv1.ConditionLaunched, m.now)
+	l.Activity.update(m)
+	if err := l.saveStatus(ctx, m); err != nil {
+		return err
+	}
+
+	switch {
+	case wasRegistered:
+	case m.is(karpv1.ConditionRegistered):
+		l.Log.InfoContext(ctx, "registered node", "nodeClaim", m.claim.Name, "node", m.claim.Status.NodeName)
+		l.Metrics.NodesCreated.WithLabelValues(m.poolName(), m.claim.Labels[corev1.LabelTopologyZone]).Inc()
+		l.Outcomes.Registered(m.poolName())
+	case !m.held() && m.reached(m.claim.CreationTimestamp.Add(registrationTimeout)):
+		if err := l.Retire(ctx, m.stored, "registration_timeout"); err != nil {
+			return err
+		}
+		l.Outcomes.TimedOut(m.poolName(), karpv1.ReasonRegistrationFailed, "instances launch but do not join the cluster")
+	}
+	return nil
+}
+
+// held reports whether the node has joined and only the gate keeps it closed.
+func (m *machine) held() bool {
+	registered := condition.Get(m.claim, karpv1.ConditionRegistered)
+	return registered != nil && registered.Reason == reasonAwaitingPlan
+}
+
+const reasonAwaitingPlan = "AwaitingPlacement"
+
+// lostNode reports whether somebody has deleted the claim's Node.
+func (l *Lifecycle) lostNode(ctx context.Context, m *machine) (bool, error) {
+	if len(m.nodes) > 0 || !m.is(karpv1.ConditionRegistered) {
+		return slices.ContainsFunc(m.nodes, func(node *corev1.Node) bool { return kube.Deleting(node) }), nil
+	}
+	node, err := kube.Find[corev1.Node](ctx, l.Live, kube.Named(m.claim.Status.NodeName))
+	if err != nil {
+		return false, fmt.Errorf("looking for Node %s: %w", m.claim.Status.NodeName, err)
+	}
+	return node == nil || node.Spec.ProviderID != m.claim.Status.ProviderID, nil
+}
+
+func awaitNode(m *machine) {
+	for _, conditionType := range []string{karpv1.ConditionRegistered, karpv1.ConditionInitialized} {
+		if !m.is(conditionType) {
+			condition.SetUnknown(m.claim, conditionType, karpv1.ReasonNodeNotFound, "the instance has not joined the cluster", m.now)
+		}
+	}
+}
+
+// joinNode writes the Node once, however many steps it is ready for.
+func (l *Lifecycle) joinNode(ctx context.Context, m *machine, node *corev1.Node) error {
+	if !m.is(karpv1.ConditionRegistered) {
+		if known, err := l.completeLabels(ctx, m); !known {
+			return err
+		}
+	}
+	if m.class != nil {
+		// Before the node opens, so that pods that do not fit are planned with its real size.
+		l.Cloud.Learn(m.class, m.stored, node)
+	}
+	_, err := l.EditNode(ctx, node, func(node *corev1.Node) {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, awsv1.LabelNodeClass, m.claim.Spec.NodeClassRef.Name)
+		if !m.is(karpv1.ConditionRegistered) {
+			l.register(m, node)
+		}
+		if m.is(karpv1.ConditionRegistered) && !m.is(karpv1.ConditionInitialized) {
+			initialize(m, node)
+		}
+		if m.is(karpv1.ConditionInitialized) {
+			l.checkCapacity(m, node)
+		}
+	})
+	return err
+}
+
+// completeLabels adds the labels that EC2 settles only after the launch, and
+// reports whether all are known.
+func (l *Lifecycle) completeLabels(ctx context.Context, m *machine) (bool, error) {
+	if m.class == nil {
+		return true, nil
+	}
+	late, known, err := l.Cloud.PendingLabels(ctx, m.stored, m.class)
+	if err != nil {
+		return false, fmt.Errorf("reading the placement of %s: %w", m.claim.Name, err)
+	}
+	if !known {
+		condition.SetUnknown(m.claim, karpv1.ConditionRegistered, karpv1.ReasonRegistrationHookPending, "EC2 has not reported the instance's partition", m.now)
+		m.lookAgainIn(time.Second)
+		return false, nil
+	}
+	err = l.editMetadata(ctx, m, func(claim *karpv1.NodeClaim) { maps.Copy(claim.Labels, late) })
+	return err == nil, err
+}
+
+// register sets Registered only once the node is open. Until then any
+// controller that takes over, Karpenter included, knows to open it.
+func (l *Lifecycle) register(m *machine, node *corev1.Node) {
+	if node.Labels[karpv1.LabelRegistered] != "true" {
+		if !kube.HasTaint(node, karpv1.UnregisteredTaint()) {
+			l.Events.Warning(m.claim, "UnregisteredTaintMissing", "Node "+node.Name+" joined without the taint "+
+				karpv1.TaintKeyUnregistered+", so pods may have bound before it had its labels and taints")
+		}
+		adopt(m.claim, node)
+	}
+	if kube.HasTaint(node, karpv1.UnregisteredTaint()) && l.Gate.Holds(m.claim.Name) {
+		condition.SetUnknown(m.claim, karpv1.ConditionRegistered, reasonAwaitingPlan, "the node opens together with the others of its plan", m.now)
+		m.lookAgainIn(time.Second)
+		return
+	}
+	kube.RemoveTaint(node, karpv1.UnregisteredTaint())
+	m.claim.Status.NodeName = node.Name
+	condition.SetTrue(m.claim, karpv1.ConditionRegistered, m.now)
+}
+
+func adopt(claim *karpv1.NodeClaim, node *corev1.Node) {
+	if node.Labels[karpv1.LabelDoNotSyncTaints] != "true" {
+		for _, taint := range karpv1.CoreTaints(claim.Spec.Taints, claim.Spec.StartupTaints) {
+			kube.AddTaint(node, taint)
+		}
+	}
+	node.Labels = labels.Merge(node.Labels, claim.Labels)
+	node.Labels[karpv1.LabelRegistered] = "true"
+	node.Annotations = labels.Merge(node.Annotations, claim.Annotations)
+	delete(node.Annotations, cloud.AnnotationLaunch)
+	controllerutil.AddFinalizer(node, karpv1.TerminationFinalizer)
+	if !slices.ContainsFunc(node.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == claim.UID }) {
+		node.OwnerReferences = append(node.OwnerReferences, metav1.OwnerReference{
+			APIVersion:         karpv1.GroupVersion.String(),
+			Kind:               karpv1.KindNodeClaim,
+			Name:               claim.Name,
+			UID:                claim.UID,
+			BlockOwnerDeletion: new(true),
+		})
+	}
+}
+
+func initialize(m *machine, node *corev1.Node) {
+	reason, message := Starting(m.claim, node)
+	if reason == "" {
+		reason, message = missingResource(m.claim, node)
+	}
+	if reason != "" {
+		condition.SetUnknown(m.claim, karpv1.ConditionInitialized, reason, message, m.now)
+		return
+	}
+	node.Labels[karpv1.LabelInitialized] = "true"
+	condition.SetTrue(m.claim, karpv1.ConditionInitialized, m.now)
+}
+
+// Starting says what, apart from being closed, keeps pods off a new node. The
+// reason is "" if nothing does.
+func Starting(claim *karpv1.NodeClaim, node *corev1.Node) (reason, message string) {
+	if !kube.IsReady(node) {
+		return karpv1.ReasonNodeNotReady, "the Node is not Ready"
+	}
+	for _, taint := range karpv1.CoreTaints(claim.Spec.StartupTaints) {
+		if kube.HasTaint(node, taint) {
+			return karpv1.ReasonStartupTaintsExist, "the Node still has the startup taint " + taint.ToString()
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		if karpv1.IsEphemeralTaint(taint) && taint.Key != karpv1.TaintKeyUnregistered {
+			return karpv1.ReasonKnownEphemeralTaintsExist, "the Node still has the taint " + taint.ToString()
+		}
+	}
+	return "", ""
+}
+
+func missingResource(claim *karpv1.NodeClaim, node *corev1.Node) (reason, message string) {
+	for _, name := range requested(claim) {
+		if allocatable := node.Status.Allocatable[name]; allocatable.IsZero() {
+			return karpv1.ReasonResourceNotRegistered, "the Node offers no " + string(name) + " yet"
+		}
+	}
+	return "", ""
+}
+
+func (l *Lifecycle) checkCapacity(m *machine, node *corev1.Node) {
+	var shortfalls []string
+	for _, name := range requested(m.claim) {
+		expected, actual := m.claim.Status.Capacity[name], node.Status.Capacity[name]
+		if actual.AsApproximateFloat64() < 0.9*expected.AsApproximateFloat64() {
+			shortfalls = append(shortfalls, fmt.Sprintf("%s is %s, not %s", name, actual.String(), expected.String()))
+		}
+	}
+	if len(shortfalls) == 0 {
+		condition.SetTrue(m.claim, karpv1.ConditionConsistentStateFound, m.now)
+		return
+	}
+	message := "the Node is smaller than expected: " + strings.Join(shortfalls, "; ")
+	if condition.SetFalse(m.claim, karpv1.ConditionConsistentStateFound, karpv1.ReasonConsistencyCheckFailed, message, m.now) {
+		l.Events.Warning(m.claim, "FailedConsistencyCheck", message)
+	}
+}
+
+func requested(claim *karpv1.NodeClaim) []corev1.ResourceName {
+	var names []corev1.ResourceName
+	for name, amount := range claim.Spec.Resources.Requests {
+		if !amount.IsZero() {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,117 @@
+package provisioning
+
+import (
+	"sync"
+	"time"
+
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+const (
+	shortestRest = 2 * time.Second
+	longestRest  = 2 * time.Minute
+)
+
+// backoff rests the pools whose launches fail, so that their pods can go to
+// other pools and nothing is retried in a tight loop.
+type backoff struct {
+	mu    sync.Mutex
+	pools map[string]*rest
+	// attempts are our claims that have not launched yet, by name.
+	attempts map[string]attempt
+}
+
+type rest struct {
+	length time.Duration
+	until  time.Time
+	cause  string
+	// lostWith is the catalog that a claim was planned from before it vanished.
+	lostWith map[*engine.Catalog]bool
+}
+
+type attempt struct {
+	pool    string
+	catalog *engine.Catalog
+}
+
+func newBackoff() *backoff {
+	return &backoff{pools: map[string]*rest{}, attempts: map[string]attempt{}}
+}
+
+func (b *backoff) begin(claim, pool string, catalog *engine.Catalog) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.attempts[claim] = attempt{pool, catalog}
+}
+
+func (b *backoff) launched(claim string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if attempt, ours := b.attempts[claim]; ours {
+		delete(b.attempts, claim)
+		delete(b.pools, attempt.pool)
+	}
+}
+
+// failed notes an error that the claim will retry.
+func (b *backoff) failed(claim, cause string, now time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if attempt, ours := b.attempts[claim]; ours {
+		b.of(attempt.pool).extend(cause, now)
+	}
+}
+
+// lost notes that the claim is gone without having launched.
+func (b *backoff) lost(claim string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if attempt, ours := b.attempts[claim]; ours {
+		delete(b.attempts, claim)
+		b.of(attempt.pool).lostWith[attempt.catalog] = true
+	}
+}
+
+// resting returns until when the pool rests, and why; the cause is "" if it does
+// not. A lost claim counts against the pool only if the catalog is still the
+// one it was planned from. After a capacity error it is not, and the next plan
+// will differ, so there is no reason to wait.
+func (b *backoff) resting(pool string, catalog *engine.Catalog, now time.Time) (until time.Time, cause string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	r := b.pools[pool]
+	if r == nil {
+		return time.Time{}, ""
+	}
+	if r.lostWith[catalog] {
+		r.extend("a NodeClaim was deleted before it launched", now)
+	}
+	clear(r.lostWith)
+	if now.Before(r.until) {
+		return r.until, r.cause
+	}
+	return time.Time{}, ""
+}
+
+// reset gives an edited or deleted pool a fresh start.
+func (b *backoff) reset(pool string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.pools, pool)
+}
+
+func (b *backoff) of(pool string) *rest {
+	if b.pools[pool] == nil {
+		b.pools[pool] = &rest{lostWith: map[*engine.Catalog]bool{}}
+	}
+	return b.pools[pool]
+}
+
+// extend counts the failures of one burst as one.
+func (r *rest) extend(cause string, now time.Time) {
+	if now.Before(r.until) {
+		return
+	}
+	r.length = min(max(2*r.length, shortestRest), longestRest)
+	r.until, r.cause = now.Add(r.length), cause
+}

@@ -1,0 +1,217 @@
+package provisioning
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/aws/cloud"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/kube"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+const (
+	creators      = 64
+	createTimeout = 30 * time.Second
+	metricsLabel  = "provisioner"
+)
+
+// supply is what one pass may launch from.
+type supply struct {
+	pools    []*karpv1.NodePool
+	catalogs map[string]*engine.Catalog
+	// absences say why a pool has no catalog.
+	absences []string
+}
+
+func (p *Provisioner) pass(ctx context.Context) error {
+	supply, err := p.supply(ctx)
+	if err != nil {
+		return err
+	}
+	start := p.Clock.Now()
+	snapshot := p.State.Snapshot(supply.catalogs)
+	decision := &cluster.Decision{}
+	if len(snapshot.Pending) > 0 {
+		plan := engine.Solve(&snapshot.Snapshot)
+		decision = snapshot.Decide(plan)
+		took := p.Clock.Since(start)
+		p.Metrics.SchedulingDuration.WithLabelValues(metricsLabel).Observe(took.Seconds())
+		p.logPlan(ctx, decision, plan.Price(), took)
+		p.State.Commit(decision)
+		p.create(ctx, decision.Launches)
+	}
+	p.window.want(snapshot.NextLapse)
+	p.options.Planned()
+	p.report(decision, snapshot.Skipped, supply.absences)
+
+	if !p.options.StaticPools {
+		return nil
+	}
+	for _, pool := range supply.pools {
+		if pool.IsStatic() && !kube.Deleting(pool) {
+			err = errors.Join(err, p.scale(ctx, pool, supply.catalogs[pool.Name]))
+		}
+	}
+	return err
+}
+
+func (p *Provisioner) supply(ctx context.Context) (*supply, error) {
+	pools, err := kube.Pools(ctx, p.Client)
+	if err != nil {
+		return nil, fmt.Errorf("listing NodePools: %w", err)
+	}
+	s := &supply{pools: pools, catalogs: map[string]*engine.Catalog{}}
+	for _, pool := range pools {
+		catalog, absence := p.catalogOf(ctx, pool)
+		if catalog != nil {
+			s.catalogs[pool.Name] = catalog
+		} else if !pool.IsStatic() && !kube.Deleting(pool) {
+			s.absences = append(s.absences, "NodePool "+pool.Name+" "+absence)
+		}
+	}
+	return s, nil
+}
+
+// catalogOf returns the pool's catalog, or why the pool cannot launch now.
+func (p *Provisioner) catalogOf(ctx context.Context, pool *karpv1.NodePool) (catalog *engine.Catalog, absence string) {
+	class, err := kube.Find[awsv1.EC2NodeClass](ctx, p.Client, kube.Named(pool.Spec.Template.Spec.NodeClassRef.Name))
+	if err == nil && (class == nil || !isReady(pool)) {
+		return nil, "is not Ready"
+	}
+	if err == nil {
+		catalog, err = p.catalogs.Catalog(class, pool)
+	}
+	if err != nil {
+		if !errors.Is(err, cloud.ErrPending) {
+			p.Log.ErrorContext(ctx, "NodePool has no instance types", "nodePool", pool.Name, "error", err)
+		}
+		return nil, "has no instance types: " + err.Error()
+	}
+	if until, cause := p.backoff.resting(pool.Name, catalog, p.Clock.Now()); cause != "" {
+		p.window.want(until)
+		return nil, "is backing off: " + cause
+	}
+	return catalog, ""
+}
+
+// create creates the claims that State has assumed.
+func (p *Provisioner) create(ctx context.Context, launches []cluster.Launch) {
+	var work errgroup.Group
+	work.SetLimit(creators)
+	for _, launch := range launches {
+		work.Go(func() error {
+			p.createClaim(ctx, launch)
+			return nil
+		})
+	}
+	_ = work.Wait() // Each failure has been dealt with.
+}
+
+func (p *Provisioner) createClaim(ctx context.Context, launch cluster.Launch) {
+	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	defer cancel()
+	claim, pool := launch.Claim.DeepCopy(), launch.Pool.Name
+	p.backoff.begin(claim.Name, pool, launch.Pool.Catalog)
+	if err := p.Client.Create(ctx, claim); err != nil {
+		p.Log.ErrorContext(ctx, "creating a NodeClaim failed", "nodePool", pool, "error", err)
+		p.State.Delete(launch.Claim)
+		p.backoff.failed(launch.Claim.Name, "its NodeClaims cannot be created: "+err.Error(), p.Clock.Now())
+		p.claimEnded(launch.Claim)
+		return
+	}
+	p.Log.InfoContext(ctx, "created NodeClaim", "nodeClaim", claim.Name, "instanceType", launch.Shape.Name,
+		"capacityType", launch.Offering.CapacityType, "pricePerHour", launch.Offering.Price, "pods", count(launch.Pods))
+	p.Metrics.ClaimsCreated.WithLabelValues("provisioned", pool, claim.Annotations[karpv1.AnnotationMinValuesRelaxed]).Inc()
+}
+
+func (p *Provisioner) logPlan(ctx context.Context, decision *cluster.Decision, price float64, took time.Duration) {
+	var onNew, onOld int
+	for _, launch := range decision.Launches {
+		onNew += count(launch.Pods)
+	}
+	for _, placement := range decision.Placements {
+		onOld += count(placement.Pods)
+	}
+	log := p.Log.DebugContext
+	if onNew > 0 {
+		log = p.Log.InfoContext
+	}
+	log(ctx, "planned pending pods", "newNodes", len(decision.Launches), "pricePerHour", price, "podsOnNewNodes", onNew,
+		"podsOnOtherNodes", onOld, "podsUnplaced", countRefused(decision.Unplaced), "duration", took.String())
+}
+
+// report tells each pod what was decided for it.
+func (p *Provisioner) report(decision *cluster.Decision, skipped []cluster.Refusal, absences []string) {
+	const shownAbsences = 3
+	p.Metrics.UnschedulablePods.WithLabelValues(metricsLabel).Set(float64(countRefused(decision.Unplaced)))
+	p.Metrics.IgnoredPods.Set(float64(countRefused(skipped)))
+
+	placed := func(pods []cluster.Pods, target string) {
+		p.tell(pods, kube.Event{Reason: "Nominated", Message: "Planned to run on " + target, Limit: p.placedEvents})
+	}
+	refused := func(pods []cluster.Pods, reasons ...string) {
+		p.tell(pods, kube.Event{
+			Warning: true, Reason: "FailedScheduling", Message: "No node can be launched: " + strings.Join(reasons, "; "),
+			Quiet: 5 * time.Minute, Limit: p.refusedEvents,
+		})
+	}
+	for _, launch := range decision.Launches {
+		placed(launch.Pods, "nodeclaim/"+launch.Claim.Name)
+	}
+	for _, placement := range decision.Placements {
+		if placement.Node.Node != nil {
+			placed(placement.Pods, "node/"+placement.Node.Name)
+		} else {
+			placed(placement.Pods, "nodeclaim/"+placement.Node.Name)
+		}
+	}
+	for _, refusal := range decision.Unplaced {
+		refused(refusal.Pods, append([]string{refusal.Reason}, absences[:min(shownAbsences, len(absences))]...)...)
+	}
+	for _, refusal := range skipped {
+		if !refusal.OptedOut {
+			refused(refusal.Pods, refusal.Reason)
+		}
+	}
+}
+
+func (p *Provisioner) tell(pods []cluster.Pods, event kube.Event) {
+	for _, pod := range realPods(pods) {
+		p.Events.Record(pod, event)
+	}
+}
+
+func realPods(pods []cluster.Pods) []*corev1.Pod {
+	var result []*corev1.Pod
+	for _, some := range pods {
+		if !cluster.IsImaginary(some.Pod) {
+			result = append(result, some.Pod)
+		}
+	}
+	return result
+}
+
+func count(pods []cluster.Pods) int {
+	total := 0
+	for _, some := range pods {
+		total += some.Count
+	}
+	return total
+}
+
+func countRefused(refusals []cluster.Refusal) int {
+	total := 0
+	for _, refusal := range refusals {
+		total += count(refusal.Pods)
+	}
+	return total
+}

@@ -1,0 +1,157 @@
+// Package provisioning turns pending pods, and the replicas of static pools,
+// into NodeClaims.
+package provisioning
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	"github.com/dovetail/dovetail/api/condition"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/env"
+	"github.com/dovetail/dovetail/internal/controller/kube"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+const (
+	// retryEvery catches what can unblock a pod without an event of its own.
+	retryEvery = 10 * time.Second
+	// replanAfter lets the claims of one failed fleet call be planned again together.
+	replanAfter = 250 * time.Millisecond
+)
+
+// Catalogs says what a pool can launch.
+type Catalogs interface {
+	Catalog(*awsv1.EC2NodeClass, *karpv1.NodePool) (*engine.Catalog, error)
+}
+
+// Options configure a Provisioner.
+type Options struct {
+	BatchIdle, BatchMax time.Duration
+	StaticPools         bool
+	// Planned is called after each pass, which may have made and ended promises.
+	Planned func()
+}
+
+// Provisioner plans in passes, one at a time.
+type Provisioner struct {
+	*env.Env
+	catalogs Catalogs
+	options  Options
+
+	window  *window
+	bell    kube.Bell
+	backoff *backoff
+	// Events on pods are limited, so that a large batch cannot crowd out the rest.
+	placedEvents, refusedEvents *rate.Limiter
+}
+
+// New returns a Provisioner that has yet to be started.
+func New(e *env.Env, catalogs Catalogs, options Options) *Provisioner {
+	return &Provisioner{
+		Env:           e,
+		catalogs:      catalogs,
+		options:       options,
+		window:        &window{idle: options.BatchIdle, longest: options.BatchMax},
+		bell:          kube.NewBell(),
+		backoff:       newBackoff(),
+		placedEvents:  rate.NewLimiter(5, 50),
+		refusedEvents: rate.NewLimiter(20, 500),
+	}
+}
+
+// Start runs passes until ctx ends.
+func (p *Provisioner) Start(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if wait := p.window.take(p.Clock.Now()); wait > 0 {
+			p.bell.Wait(ctx, p.Clock, wait)
+			continue
+		}
+		if err := p.pass(ctx); err != nil && ctx.Err() == nil {
+			p.Log.ErrorContext(ctx, "provisioning failed", "error", err)
+		}
+		p.window.want(p.Clock.Now().Add(retryEvery))
+	}
+	return nil
+}
+
+// Reconsider asks for a pass soon, because pods may now be placed differently.
+func (p *Provisioner) Reconsider() {
+	p.window.want(p.Clock.Now().Add(p.options.BatchIdle))
+	p.bell.Ring()
+}
+
+// Observe is told of each change once State has it. before is nil for a new
+// object, and after for a deleted one.
+func (p *Provisioner) Observe(before, after client.Object) {
+	switch object := after.(type) {
+	case *corev1.Pod:
+		old, _ := before.(*corev1.Pod)
+		switch was, is := old != nil && cluster.IsPending(old), cluster.IsPending(object); {
+		case is && !was:
+			p.window.addPod(p.Clock.Now())
+			p.bell.Ring()
+		case was && !is:
+			// It may have taken the room that was planned for another.
+			p.Reconsider()
+		}
+	case *corev1.Node:
+		if kube.Deleting(object) && (before == nil || !kube.Deleting(before)) {
+			p.Reconsider()
+		}
+	case *karpv1.NodeClaim:
+		p.observeClaim(before, object)
+	case *karpv1.NodePool:
+		old, _ := before.(*karpv1.NodePool)
+		if old == nil || old.Generation != object.Generation || isReady(old) != isReady(object) {
+			p.backoff.reset(object.Name)
+			p.Reconsider()
+		}
+	case nil:
+		p.observeDeletion(before)
+	}
+}
+
+func (p *Provisioner) observeDeletion(object client.Object) {
+	switch object := object.(type) {
+	case *karpv1.NodeClaim:
+		p.claimEnded(object)
+	case *karpv1.NodePool:
+		p.backoff.reset(object.Name)
+	}
+}
+
+func (p *Provisioner) observeClaim(before client.Object, claim *karpv1.NodeClaim) {
+	launched := condition.Get(claim, karpv1.ConditionLaunched)
+	switch {
+	case kube.Deleting(claim):
+		if before == nil || !kube.Deleting(before) {
+			p.claimEnded(claim)
+		}
+	case claim.Status.ProviderID != "":
+		p.backoff.launched(claim.Name)
+	case launched == nil, launched.Reason == condition.ReasonAwaitingReconciliation:
+	case launched.Reason == "RequestLimitExceeded":
+		// Throttling is the account's, so another pool would fare no better.
+	default:
+		p.backoff.failed(claim.Name, "launches fail with "+launched.Reason, p.Clock.Now())
+	}
+}
+
+func (p *Provisioner) claimEnded(claim *karpv1.NodeClaim) {
+	p.backoff.lost(claim.Name)
+	if claim.Status.ProviderID == "" {
+		p.window.insist(p.Clock.Now().Add(replanAfter))
+	}
+	p.Reconsider()
+}
+
+func isReady(pool *karpv1.NodePool) bool {
+	return condition.IsTrue(pool, condition.Ready) && condition.IsCurrent(pool, condition.Ready)
+}

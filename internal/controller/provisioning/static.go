@@ -1,0 +1,85 @@
+package provisioning
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/kube"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// scale brings a static pool to its replicas. catalog is nil if it cannot launch now.
+func (p *Provisioner) scale(ctx context.Context, pool *karpv1.NodePool, catalog *engine.Catalog) error {
+	var members []*cluster.Node
+	leaving := 0
+	for _, node := range p.State.Nodes() {
+		switch {
+		case node.Pool != pool.Name || node.Claim == nil:
+		case node.Deleting:
+			leaving++
+		default:
+			members = append(members, node)
+		}
+	}
+	missing := int(*pool.Spec.Replicas) - len(members)
+	if missing < 0 {
+		return p.shrink(ctx, members, -missing)
+	}
+	if limit, limited := pool.Spec.Limits[karpv1.ResourceNodes]; limited {
+		missing = min(missing, int(limit.Value())-len(members)-leaving)
+	}
+	if missing <= 0 || catalog == nil {
+		return nil
+	}
+	snapshot := p.State.EmptyNodes(pool.Name, catalog, missing)
+	decision := snapshot.Decide(engine.Solve(&snapshot.Snapshot))
+	p.State.Commit(decision)
+	p.create(ctx, decision.Launches)
+	for _, refusal := range decision.Unplaced {
+		p.Events.Record(pool, kube.Event{Warning: true, Reason: "NoCompatibleInstanceTypes", Message: refusal.Reason, Quiet: time.Minute})
+	}
+	return nil
+}
+
+// shrink deletes the members that will be missed least. Budgets do not apply,
+// since the user has asked for it.
+func (p *Provisioner) shrink(ctx context.Context, members []*cluster.Node, surplus int) error {
+	now := p.Clock.Now()
+	slices.SortFunc(members, func(a, b *cluster.Node) int {
+		rankA, costA := worth(a, now)
+		rankB, costB := worth(b, now)
+		return cmp.Or(cmp.Compare(rankA, rankB), cmp.Compare(costA, costB), cmp.Compare(a.Name, b.Name))
+	})
+	var err error
+	for _, node := range members[:surplus] {
+		err = errors.Join(err, p.Retire(ctx, node.Claim, "static_scale_down"))
+	}
+	return err
+}
+
+// worth ranks a node as unlaunched, ordinary or protected, and then by the cost
+// of evicting its pods.
+func worth(node *cluster.Node, now time.Time) (rank int, cost float64) {
+	const unlaunched, ordinary, protected = 0, 1, 2
+	if node.Claim.Status.ProviderID == "" {
+		return unlaunched, 0
+	}
+	rank = ordinary
+	if node.Node != nil && node.Node.Annotations[karpv1.AnnotationDoNotDisrupt] == "true" {
+		rank = protected
+	}
+	for _, pod := range node.Pods {
+		if cluster.DoNotDisrupt(pod, now) {
+			rank = protected
+		}
+		if cluster.IsMovable(pod) {
+			cost += cluster.EvictionCost(pod)
+		}
+	}
+	return rank, cost
+}

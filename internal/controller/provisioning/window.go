@@ -1,0 +1,60 @@
+package provisioning
+
+import (
+	"sync"
+	"time"
+)
+
+// window decides when the next pass runs. Pods that arrive together are planned
+// together, which is what makes a cheap plan possible.
+type window struct {
+	idle, longest time.Duration
+
+	mu sync.Mutex
+	// firstPod and lastPod are the arrivals since the last pass.
+	firstPod, lastPod time.Time
+	// wanted is a pass that can wait for a batch in progress; urgent is one that cannot.
+	wanted, urgent time.Time
+}
+
+func (w *window) addPod(now time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.firstPod, w.lastPod = earliest(w.firstPod, now), now
+}
+
+func (w *window) want(at time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.wanted = earliest(w.wanted, at)
+}
+
+func (w *window) insist(at time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.urgent = earliest(w.urgent, at)
+}
+
+// take returns the time left until the next pass. If there is none left, it
+// starts a new window.
+func (w *window) take(now time.Time) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	due := w.wanted
+	if !w.firstPod.IsZero() {
+		due = earliest(w.lastPod.Add(w.idle), w.firstPod.Add(w.longest))
+	}
+	if due = earliest(due, w.urgent); now.Before(due) {
+		return due.Sub(now)
+	}
+	w.firstPod, w.lastPod, w.wanted, w.urgent = time.Time{}, time.Time{}, time.Time{}, time.Time{}
+	return 0
+}
+
+// earliest takes the zero time for "never".
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,191 @@
+// Package steering makes the plan the placement that runs. The kube-scheduler
+// does not know the plan, so new nodes stay closed until their pods are
+// nominated to them, and the nodes of one plan open together.
+//
+// All of it is a hint: the scheduler binds, and pods that it leaves over are
+// planned again.
+package steering
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/env"
+	"github.com/dovetail/dovetail/internal/controller/kube"
+	"github.com/dovetail/dovetail/internal/controller/nodeclaim"
+)
+
+const (
+	// stepSpacing lets one step answer a burst of events.
+	stepSpacing = 10 * time.Millisecond
+	// idleStep is the longest time between steps, and so the precision of maxWait.
+	idleStep = 500 * time.Millisecond
+)
+
+// Steerer nominates pods and decides when new nodes open.
+type Steerer struct {
+	*env.Env
+	enabled bool
+	maxWait time.Duration
+	bell    kube.Bell
+	opened  chan event.GenericEvent
+
+	mu sync.Mutex
+	// released are the claims whose nodes may open but have not yet.
+	released map[string]bool
+	// arrivals are the times at which closed nodes were first seen, by claim.
+	arrivals    map[string]time.Time
+	nominations map[types.UID]*nomination
+	writing     int
+	deniedUntil time.Time
+}
+
+// New returns a Steerer that keeps no node closed for longer than maxWait.
+// Unless enabled it neither nominates nor holds.
+func New(e *env.Env, enabled bool, maxWait time.Duration) *Steerer {
+	return &Steerer{
+		Env:         e,
+		enabled:     enabled,
+		maxWait:     maxWait,
+		bell:        kube.NewBell(),
+		opened:      make(chan event.GenericEvent, 1024),
+		nominations: map[types.UID]*nomination{},
+	}
+}
+
+// Opened delivers each claim as Holds stops holding it.
+func (s *Steerer) Opened() <-chan event.GenericEvent { return s.opened }
+
+// Holds reports whether the claim's node is to stay closed for now. It holds
+// only for plans of this process, so a restart opens every node.
+func (s *Steerer) Holds(claim string) bool {
+	node := s.State.NodeOfClaim(claim)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.active() && node != nil && steered(node) && !s.released[claim]
+}
+
+func (s *Steerer) active() bool { return s.enabled && !s.Clock.Now().Before(s.deniedUntil) }
+
+func steered(node *cluster.Node) bool {
+	return node.Claim != nil && node.Wave != 0 && len(node.Promised) > 0 && !node.Deleting
+}
+
+func closed(node *cluster.Node) bool {
+	return node.Node == nil || kube.HasTaint(node.Node, karpv1.UnregisteredTaint())
+}
+
+// Wake asks for a step, because promises have changed.
+func (s *Steerer) Wake() { s.bell.Ring() }
+
+// Observe is told of each change once State has it.
+func (s *Steerer) Observe(_, after client.Object) {
+	switch object := after.(type) {
+	case *corev1.Pod:
+		if object.Spec.NodeName == "" {
+			s.Wake()
+		}
+	case *corev1.Node:
+		if object.Labels[karpv1.LabelInitialized] == "" {
+			s.Wake()
+		}
+	}
+}
+
+// Start steers until ctx ends.
+func (s *Steerer) Start(ctx context.Context) error {
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	for s.enabled && s.bell.Wait(ctx, s.Clock, idleStep) {
+		for _, write := range s.step() {
+			writers.Go(func() { s.send(ctx, write) })
+		}
+		s.Sleep(ctx, stepSpacing)
+	}
+	return nil
+}
+
+// step releases the nodes whose time has come, and returns the writes to start.
+func (s *Steerer) step() []write {
+	nodes := s.State.Nodes()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.active() {
+		return nil
+	}
+	now := s.Clock.Now()
+	waves := map[uint64][]*cluster.Node{}
+	released, arrivals := map[string]bool{}, map[string]time.Time{}
+	for _, node := range nodes {
+		switch {
+		case !steered(node) || !closed(node):
+		case s.released[node.Claim.Name]:
+			released[node.Claim.Name] = true
+		default:
+			waves[node.Wave] = append(waves[node.Wave], node)
+			if seen, known := s.arrivals[node.Claim.Name]; known {
+				arrivals[node.Claim.Name] = seen
+			} else if node.Node != nil {
+				arrivals[node.Claim.Name] = now
+			}
+		}
+	}
+	s.released, s.arrivals = released, arrivals
+
+	assembled := map[uint64]bool{}
+	for wave, members := range waves {
+		assembled[wave] = isAssembled(members)
+	}
+	writes := s.nominate(nodes, assembled)
+	for wave, members := range waves {
+		if assembled[wave] && s.settled(members) || s.overdue(members, now) {
+			s.release(members)
+		}
+	}
+	return writes
+}
+
+// isAssembled reports whether opening the nodes would let pods onto all of them
+// at once. A lone node has nothing to keep pace with.
+func isAssembled(members []*cluster.Node) bool {
+	for _, node := range members {
+		if node.Node == nil {
+			return false
+		}
+		if reason, _ := nodeclaim.Starting(node.Claim, node.Node); reason != "" && len(members) > 1 {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Steerer) overdue(members []*cluster.Node, now time.Time) bool {
+	for _, node := range members {
+		if arrival, arrived := s.arrivals[node.Claim.Name]; arrived && now.Sub(arrival) >= s.maxWait {
+			return true
+		}
+	}
+	return false
+}
+
+// release lets the members that have joined open. The others stay a wave.
+func (s *Steerer) release(members []*cluster.Node) {
+	for _, node := range members {
+		if node.Node == nil {
+			continue
+		}
+		s.released[node.Claim.Name] = true
+		select {
+		case s.opened <- event.GenericEvent{Object: node.Claim}:
+		default: // A held claim also polls.
+		}
+	}
+}
