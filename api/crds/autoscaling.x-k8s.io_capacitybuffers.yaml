@@ -81,6 +81,7 @@ spec:
                 description: Percentage sizes the buffer by the workload's replicas,
                   rounded up. With replicas, the larger holds.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               podTemplateRef:
@@ -101,6 +102,7 @@ spec:
               replicas:
                 description: Replicas is the number of pods to keep room for.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               scalableRef:

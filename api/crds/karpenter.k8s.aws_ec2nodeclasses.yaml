@@ -333,6 +333,7 @@ spec:
                 description: IPPrefixCount is the number of address prefixes that
                   a network interface is launched with.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               kubelet:
@@ -369,6 +370,8 @@ spec:
                     description: EvictionMaxPodGracePeriod is the most seconds that
                       a pod gets to stop in a soft eviction.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   evictionSoft:
                     additionalProperties:
@@ -430,12 +433,14 @@ spec:
                     description: MaxPods is the most pods that a node runs. Unset,
                       it follows from the instance type's network interfaces.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   podsPerCore:
                     description: PodsPerCore also caps a node's pods, at this many
                       for each vCPU. 0 means no such cap.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   systemReserved:
@@ -515,6 +520,7 @@ spec:
                       description: DeviceIndex is the interface's position on the
                         card.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     interfaceType:
@@ -528,6 +534,7 @@ spec:
                       description: NetworkCardIndex is the card that the interface
                         is on.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                   required:

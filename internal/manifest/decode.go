@@ -121,7 +121,7 @@ func problem(path *field.Path, detail string) *field.Error {
 func explain(object span, fault *field.Error) (int, string) {
 	at, exact := find(object, fault.Field)
 	cause := fault.ErrorBody()
-	if fault.Type == field.ErrorTypeInternal || fault.BadValue == nil && fault.Type == field.ErrorTypeInvalid {
+	if _, omitted := fault.BadValue.(field.OmitValueType); omitted || fault.Type == field.ErrorTypeInternal {
 		cause = fault.Detail
 	}
 	if exact && !at.isObject() && len(at.text) < maxErrorRunes {

@@ -11,49 +11,46 @@ import (
 type header struct {
 	metav1.TypeMeta
 	metadata, items span
-	// repeated is a second apiVersion or kind, the sign of two objects run together.
+	// repeated is a second one of these fields, the sign of two objects run together.
 	repeated *child
 }
 
 func readHeader(object span) header {
 	var h header
+	var apiVersion, kind span
 	for _, member := range children(object) {
-		var target *string
+		var target *span
 		switch member.key {
 		case "apiVersion":
-			target = &h.APIVersion
+			target = &apiVersion
 		case "kind":
-			target = &h.Kind
+			target = &kind
 		case "metadata":
-			h.metadata = member.span
+			target = &h.metadata
 		case "items":
-			if h.items.text != nil {
-				h.repeated = new(member)
-			}
-			h.items = member.span
+			target = &h.items
+		default:
+			continue
 		}
-		switch {
-		case target == nil:
-		case *target == "":
-			*target = unquote(member.text)
-		case h.repeated == nil:
+		if target.text != nil {
 			h.repeated = new(member)
+			break
 		}
+		*target = member.span
 	}
+	h.APIVersion, h.Kind = unquote(apiVersion.text), unquote(kind.text)
 	return h
 }
 
 // describe names the object for an error, whatever state it is in.
 func (h header) describe() string {
 	var namespace, name string
-	if h.metadata.text != nil {
-		for _, member := range children(h.metadata) {
-			switch member.key {
-			case "namespace":
-				namespace = unquote(member.text)
-			case "name":
-				name = unquote(member.text)
-			}
+	for _, member := range children(h.metadata) {
+		switch member.key {
+		case "namespace":
+			namespace = unquote(member.text)
+		case "name":
+			name = unquote(member.text)
 		}
 	}
 	return describeObject(cmp.Or(h.Kind, "object"), namespace, name)
@@ -68,7 +65,7 @@ func appendItems(chunks []chunk, value span, implied metav1.TypeMeta) []chunk {
 	case value.isObject():
 		h := readHeader(value)
 		itemKind, isList := strings.CutSuffix(h.Kind, "List")
-		if !isList || h.repeated != nil || h.items.text == nil || !h.items.isArray() && !h.items.isNull() {
+		if !isList || h.repeated != nil || !h.items.isArray() && !h.items.isNull() {
 			h.APIVersion, h.Kind = cmp.Or(h.APIVersion, implied.APIVersion), cmp.Or(h.Kind, implied.Kind)
 			return append(chunks, chunk{span: value, header: &h})
 		}

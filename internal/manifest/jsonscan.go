@@ -99,13 +99,15 @@ func children(parent span) iter.Seq2[int, child] {
 	}
 }
 
-func (s span) isObject() bool { return s.text[0] == '{' }
-func (s span) isArray() bool  { return s.text[0] == '[' }
-func (s span) isNull() bool   { return s.text[0] == 'n' }
+func (s span) isObject() bool { return startsWith(s.text, '{') }
+func (s span) isArray() bool  { return startsWith(s.text, '[') }
+func (s span) isNull() bool   { return startsWith(s.text, 'n') }
+
+func startsWith(text []byte, first byte) bool { return len(text) > 0 && text[0] == first }
 
 // unquote returns the value of a valid JSON string, and "" for other values.
 func unquote(text []byte) string {
-	if text[0] != '"' {
+	if !startsWith(text, '"') {
 		return ""
 	}
 	if bytes.IndexByte(text, '\\') < 0 {

@@ -79,11 +79,13 @@ type CapacityBufferSpec struct {
 
 	// Replicas is the number of pods to keep room for.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 
 	// Percentage sizes the buffer by the workload's replicas, rounded up. With replicas, the larger holds.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	Percentage *int32 `json:"percentage,omitempty"`
 

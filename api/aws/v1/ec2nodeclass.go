@@ -66,6 +66,7 @@ type EC2NodeClassSpec struct {
 
 	// IPPrefixCount is the number of address prefixes that a network interface is launched with.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	IPPrefixCount *int32 `json:"ipPrefixCount,omitempty"`
 

@@ -85,11 +85,13 @@ const (
 type NetworkInterface struct {
 	// NetworkCardIndex is the card that the interface is on.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +required
 	NetworkCardIndex int32 `json:"networkCardIndex"`
 
 	// DeviceIndex is the interface's position on the card.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +required
 	DeviceIndex int32 `json:"deviceIndex"`
 

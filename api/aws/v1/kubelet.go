@@ -37,11 +37,13 @@ type KubeletConfiguration struct {
 
 	// MaxPods is the most pods that a node runs. Unset, it follows from the instance type's network interfaces.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	MaxPods *int32 `json:"maxPods,omitempty"`
 
 	// PodsPerCore also caps a node's pods, at this many for each vCPU. 0 means no such cap.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	PodsPerCore *int32 `json:"podsPerCore,omitempty"`
 
@@ -67,6 +69,8 @@ type KubeletConfiguration struct {
 	EvictionSoftGracePeriod map[string]string `json:"evictionSoftGracePeriod,omitempty"`
 
 	// EvictionMaxPodGracePeriod is the most seconds that a pod gets to stop in a soft eviction.
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	EvictionMaxPodGracePeriod *int32 `json:"evictionMaxPodGracePeriod,omitempty"`
 
