@@ -23,6 +23,8 @@ It needs no AWS account, and never runs a pod's command or an instance's user da
 	}
 	cmd.AddCommand(
 		newSandboxUpCommand(),
+		newSandboxDemoCommand(),
+		newSandboxBenchCommand(),
 		newSandboxFaultCommand(),
 		newSandboxInstancesCommand(),
 		newSandboxCallsCommand(),
