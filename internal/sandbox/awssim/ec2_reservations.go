@@ -218,10 +218,6 @@ type describeReservationsOutput struct {
 }
 
 func (s *Simulator) describeReservations(in *describeReservationsInput) (*describeReservationsOutput, error) {
-	// Unlike most listings, this one is seen to take ids and a page size together.
-	if len(in.IDs) > 0 {
-		in.MaxResults = nil
-	}
 	found, next, err := describe(reservationKind, s.reservations, in.IDs, in.listing)
 	return &describeReservationsOutput{found, next}, err
 }

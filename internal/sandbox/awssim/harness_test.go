@@ -53,7 +53,7 @@ type world struct {
 func newWorld(t *testing.T, options ...func(*awssim.Options)) *world {
 	t.Helper()
 	w := &world{T: t, clock: clocktesting.NewFakeClock(time.Date(2026, time.August, 1, 12, 0, 0, 0, time.UTC)), subnets: map[string]string{}}
-	opts := awssim.Options{Clock: w.clock, Delays: &awssim.Delays{}, Unthrottled: true}
+	opts := awssim.Options{KubernetesVersion: "1.34", Clock: w.clock, Delays: &awssim.Delays{}, Unthrottled: true}
 	for _, option := range options {
 		option(&opts)
 	}
@@ -63,7 +63,7 @@ func newWorld(t *testing.T, options ...func(*awssim.Options)) *world {
 	t.Cleanup(w.sim.Close)
 	w.url = server.URL
 	w.ec2, w.admin = ec2.NewFromConfig(w.config(awssim.Controller)), ec2.NewFromConfig(w.config(awssim.Admin))
-	w.ami = w.parameter(recommendedAMI)
+	w.ami = w.parameter(strings.Replace(recommendedAMI, "1.34", opts.KubernetesVersion, 1))
 	for _, subnet := range must(w.admin.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{Filters: filters("tag:Name", "*Private*")})).Subnets {
 		w.subnets[*subnet.AvailabilityZone] = *subnet.SubnetId
 	}
