@@ -74,7 +74,8 @@ func (a *attempt) passesOver() bool { return a.shuffle != nil && a.shuffle.IntN(
 
 // noteOpenedDomains looks for spreads that the plan's own nodes would break:
 // a node for other pods can open an empty domain in which a spread's pods cannot
-// run. It has those spreads count such domains from now on, and reports whether there were any.
+// run. It keeps the nodes out of such domains. Where it cannot, it has the
+// spreads count them from now on, and reports that the plan must be made again.
 func (a *attempt) noteOpenedDomains() (found bool) {
 	opened := map[*view][]bool{}
 	for _, j := range a.jobs {
@@ -89,9 +90,14 @@ func (a *attempt) noteOpenedDomains() (found bool) {
 			counts, nodes := a.census.of(r.counter), a.census.of(v.population)
 			for domain, is := range opened[v] {
 				unknown := !r.launchable[domain] && nodes[domain] == 0
-				if is && unknown && slices.Max(counts) > r.most {
-					r.launchable[domain], found = true, true
+				if !is || !unknown || slices.Max(counts) <= r.most {
+					continue
 				}
+				if !found && a.keepOutOf(v, int32(domain)) {
+					// The nodes that moved may open other domains.
+					return a.noteOpenedDomains()
+				}
+				r.launchable[domain], found = true, true
 			}
 		}
 	}
@@ -120,4 +126,21 @@ func (a *attempt) plannedDomains(v *view) []bool {
 		}
 	}
 	return domains
+}
+
+// keepOutOf narrows the planned nodes so that none can turn up in a domain, and reports whether it could.
+func (a *attempt) keepOutOf(v *view, domain int32) bool {
+	members := newBitset(len(a.offers))
+	for i := range a.offers {
+		if v.ofOffer(i) != domain {
+			members.set(i)
+		}
+	}
+	elsewhere := a.intern(members)
+	for _, h := range a.planned {
+		if !a.refit(h, a.intersect(h.set, elsewhere), h.load) {
+			return false
+		}
+	}
+	return true
 }
