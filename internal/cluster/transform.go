@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -14,23 +15,24 @@ import (
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 )
 
-// sharedSpecs is how many recent pod specs a transform offers to later pods.
-const sharedSpecs = 4096
+// sharedParts is how many recent specs, and sets of metadata, a transform
+// offers to later pods.
+const sharedParts = 4096
 
 // NewTransform returns an informer transform that drops what no controller
-// reads: managed fields, a node's images, and most of a pod. Pods with equal
-// specs then share them in memory.
+// reads: managed fields, a node's images, and most of a pod. Replicas then
+// share in memory what they have in common.
 //
 // Such objects may be patched, but an update would write the losses back.
 func NewTransform() cache.TransformFunc {
-	specs := lru.New(sharedSpecs)
+	specs, metas := lru.New(sharedParts), lru.New(sharedParts)
 	return func(object any) (any, error) {
 		if meta, ok := object.(metav1.Object); ok {
 			meta.SetManagedFields(nil)
 		}
 		switch o := object.(type) {
 		case *corev1.Pod:
-			return stripPod(o, specs)
+			return stripPod(o, specs, metas)
 		case *corev1.Node:
 			o.Status.Images = nil
 		}
@@ -38,27 +40,16 @@ func NewTransform() cache.TransformFunc {
 	}
 }
 
-// stripPod builds a new pod, since the old one may share its spec already.
-func stripPod(pod *corev1.Pod, specs *lru.Cache) (*corev1.Pod, error) {
-	out := &corev1.Pod{TypeMeta: pod.TypeMeta, ObjectMeta: pod.ObjectMeta, Spec: stripSpec(pod), Status: stripStatus(pod)}
-	out.Annotations = nil
-	for _, key := range []string{karpv1.AnnotationDoNotDisrupt, corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey} {
-		if value, present := pod.Annotations[key]; present {
-			metav1.SetMetaDataAnnotation(&out.ObjectMeta, key, value)
-		}
-	}
-
-	encoded, err := out.Spec.Marshal()
-	if err != nil {
+// stripPod builds a new pod, since the old one may share its parts already.
+func stripPod(pod *corev1.Pod, specs, metas *lru.Cache) (*corev1.Pod, error) {
+	spec, specErr := share(specs, new(stripSpec(pod)))
+	meta, metaErr := share(metas, commonMeta(pod))
+	if err := errors.Join(specErr, metaErr); err != nil {
 		return nil, err
 	}
-	cached, _ := specs.Get(string(encoded))
-	if shared, found := cached.(corev1.PodSpec); found {
-		out.Spec = shared
-	} else {
-		specs.Add(string(encoded), out.Spec)
-	}
-
+	out := &corev1.Pod{TypeMeta: pod.TypeMeta, ObjectMeta: pod.ObjectMeta, Spec: *spec, Status: stripStatus(pod)}
+	out.GenerateName, out.Namespace = meta.GenerateName, meta.Namespace
+	out.Labels, out.Annotations, out.OwnerReferences = meta.Labels, meta.Annotations, meta.OwnerReferences
 	out.Spec.NodeName = pod.Spec.NodeName
 	for i := range pod.Spec.Volumes {
 		if v := &pod.Spec.Volumes[i]; VolumeClaimName(pod, v) != "" || csitranslation.New().IsInlineMigratable(v) {
@@ -66,6 +57,30 @@ func stripPod(pod *corev1.Pod, specs *lru.Cache) (*corev1.Pod, error) {
 		}
 	}
 	return out, nil
+}
+
+// share returns a recent value equal to part, or else part itself.
+func share[T interface{ Marshal() ([]byte, error) }](recent *lru.Cache, part T) (T, error) {
+	encoded, err := part.Marshal()
+	if err != nil {
+		return part, err
+	}
+	cached, _ := recent.Get(string(encoded))
+	if equal, found := cached.(T); found {
+		return equal, nil
+	}
+	recent.Add(string(encoded), part)
+	return part, nil
+}
+
+func commonMeta(pod *corev1.Pod) *metav1.ObjectMeta {
+	meta := &metav1.ObjectMeta{GenerateName: pod.GenerateName, Namespace: pod.Namespace, Labels: pod.Labels, OwnerReferences: pod.OwnerReferences}
+	for _, key := range []string{karpv1.AnnotationDoNotDisrupt, corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey} {
+		if value, present := pod.Annotations[key]; present {
+			metav1.SetMetaDataAnnotation(meta, key, value)
+		}
+	}
+	return meta
 }
 
 // stripSpec keeps the fields that pods of one owner have in common.

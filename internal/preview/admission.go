@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/cluster/podspec"
 )
 
@@ -21,10 +20,14 @@ func (p *preview) addVerbatim() {
 	}
 }
 
-// admit makes a pod from a template, with the changes that Kubernetes' own
-// admission would make to its size and placement.
-func (in *input) admit(owner metav1.Object, template *corev1.PodTemplateSpec) *corev1.Pod {
-	pod := cluster.PodFromTemplate(owner, template)
+// admit makes the changes that Kubernetes' own admission would make to a pod's
+// size and placement. It copies the pod only if there may be any.
+func (in *input) admit(pod *corev1.Pod) *corev1.Pod {
+	class := in.runtimeClasses[ptr.Deref(pod.Spec.RuntimeClassName, "")]
+	if class == nil && len(in.limitRanges[pod.Namespace]) == 0 {
+		return pod
+	}
+	pod = pod.DeepCopy()
 	for _, limitRange := range in.limitRanges[pod.Namespace] {
 		for _, item := range limitRange.Spec.Limits {
 			if item.Type == corev1.LimitTypeContainer {
@@ -32,7 +35,7 @@ func (in *input) admit(owner metav1.Object, template *corev1.PodTemplateSpec) *c
 			}
 		}
 	}
-	if class := in.runtimeClasses[ptr.Deref(pod.Spec.RuntimeClassName, "")]; class != nil {
+	if class != nil {
 		if class.Overhead != nil {
 			pod.Spec.Overhead = class.Overhead.PodFixed
 		}

@@ -55,7 +55,7 @@ func (p *preview) addDaemonSets() {
 		p.state.Set(&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Template: template}})
 	}
 	for _, set := range p.daemonSets {
-		add(set.ObjectMeta, p.admit(set, &set.Spec.Template))
+		add(set.ObjectMeta, p.admit(cluster.PodFromTemplate(set, &set.Spec.Template)))
 	}
 	// A dump of pods alone still shows what a new node would have to run.
 	for _, pod := range p.barePods {
@@ -71,14 +71,12 @@ func (p *preview) addDaemonSets() {
 
 func (p *preview) addPods() error {
 	homeless := 0
-	for _, given := range p.barePods {
-		pod := new(*given)
+	for _, pod := range p.barePods {
 		// Only the API server sets a phase, and it has admitted the pod by then.
-		if given.Status.Phase == "" {
-			pod = p.admit(given, &corev1.PodTemplateSpec{ObjectMeta: given.ObjectMeta, Spec: given.Spec})
-			pod.OwnerReferences = given.OwnerReferences
+		admitted := pod.Status.Phase != ""
+		if !admitted {
+			pod = p.admit(pod)
 		}
-		pod.Status.NominatedNodeName = ""
 		if w := p.responsibleFor(pod); w != nil && cluster.IsMovable(pod) {
 			w.pods = append(w.pods, pod)
 		}
@@ -87,9 +85,12 @@ func (p *preview) addPods() error {
 			p.state.Set(pod)
 			continue
 		}
-		if pod.Spec.NodeName != "" && given.Status.Phase != "" {
-			pod.Spec.NodeName = ""
-			homeless++
+		if admitted {
+			if pod.Spec.NodeName != "" {
+				homeless++
+			}
+			pod = new(*pod)
+			pod.Spec.NodeName, pod.Status.NominatedNodeName = "", ""
 		}
 		if err := p.addPending(pod, 1); err != nil {
 			return err
@@ -102,15 +103,16 @@ func (p *preview) addPods() error {
 }
 
 func (p *preview) addPending(pod *corev1.Pod, count int) error {
-	owner := p.ownerOf(pod).String()
+	owner := p.ownerOf(pod)
 	switch {
 	case count <= 0:
 		return nil
 	case len(pod.Spec.SchedulingGates) > 0:
-		p.waiting.Insert(owner)
+		p.waiting.Insert(owner.String())
 		return nil
 	case pod.Spec.NodeName != "":
 		// No new node can serve a pod that names its own.
+		pod = new(*pod)
 		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, labels.Set{corev1.LabelHostname: pod.Spec.NodeName})
 		pod.Spec.NodeName = ""
 	}
@@ -137,7 +139,7 @@ func (p *preview) addReplicas(w *workload) error {
 }
 
 func (p *preview) replicaOf(w *workload) *corev1.Pod {
-	pod := p.admit(w.object, w.template)
+	pod := p.admit(cluster.PodFromTemplate(w.object, w.template))
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: w.kind, Name: w.name, Controller: new(true)}}
 	var newest map[string]string
 	if len(w.pods) > 0 {
@@ -209,7 +211,7 @@ func (p *preview) addBuffer(buffer *autoscalingv1beta1.CapacityBuffer) error {
 		return nil
 	}
 	size := cluster.BufferSize(buffer, template, replicas)
-	if err := p.count("CapacityBuffer/"+buffer.Name, size); err != nil {
+	if err := p.count(ref{buffer.Namespace, "CapacityBuffer", buffer.Name}, size); err != nil {
 		return err
 	}
 	p.state.SetBuffer(buffer, template, size)

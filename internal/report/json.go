@@ -1,10 +1,12 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"unicode/utf16"
 )
 
@@ -17,21 +19,23 @@ func WriteJSON(w io.Writer, plan *Plan) error {
 	}
 	out.Place, out.Remove, out.Unplaced, out.Notes = notNil(out.Place), notNil(out.Remove), notNil(out.Unplaced), notNil(out.Notes)
 
-	encoded, err := json.MarshalIndent(out, "", "  ")
+	encoded, err := json.Marshal(out)
 	if err != nil {
 		return err
 	}
 	// JSON lets a string hold control characters above ASCII, which terminals obey.
-	_, err = fmt.Fprintln(w, replaceUnprintable(string(encoded), func(r rune) string {
-		if r == '\n' {
-			return "\n"
-		}
-		var escaped string
+	escaped := replaceUnprintable(string(encoded), func(r rune) string {
+		var units strings.Builder
 		for _, unit := range utf16.AppendRune(nil, r) {
-			escaped += fmt.Sprintf(`\u%04x`, unit)
+			fmt.Fprintf(&units, `\u%04x`, unit)
 		}
-		return escaped
-	}))
+		return units.String()
+	})
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, []byte(escaped+"\n"), "", "  "); err != nil {
+		return err
+	}
+	_, err = indented.WriteTo(w)
 	return err
 }
 

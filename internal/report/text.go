@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Printable spells out, as Go would, every character that a terminal could
@@ -14,8 +15,10 @@ func Printable(text string) string {
 }
 
 func replaceUnprintable(text string, replacement func(rune) string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return text
+	}
 	var out strings.Builder
-	out.Grow(len(text))
 	for _, r := range text {
 		if unicode.IsPrint(r) {
 			out.WriteRune(r)
