@@ -2,14 +2,15 @@ package manifest
 
 import (
 	"cmp"
-	"maps"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/dovetail/dovetail/internal/cluster/podspec"
 )
 
 // setDefaults applies those of the API server's defaults that bear on scheduling.
@@ -21,7 +22,7 @@ func setDefaults(value Resource, namespaced bool) {
 	}
 	// Templates get a pod's defaults too, which a cluster applies when it makes pods of them.
 	if pod := podOf(value); pod.spec != nil {
-		setPodDefaults(pod.spec)
+		podspec.SetDefaults(pod.spec)
 	}
 
 	switch value := value.(type) {
@@ -31,6 +32,10 @@ func setDefaults(value Resource, namespaced bool) {
 		setDefault(&value.Spec.Replicas, 1)
 	case *appsv1.StatefulSet:
 		setDefault(&value.Spec.Replicas, 1)
+	case *corev1.ReplicationController:
+		setDefault(&value.Spec.Replicas, 1)
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		setDefault(&value.Spec.MinReplicas, 1)
 	case *batchv1.Job:
 		setJobDefaults(value)
 	case *corev1.Node:
@@ -46,9 +51,9 @@ func setDefaults(value Resource, namespaced bool) {
 	case *corev1.LimitRange:
 		for i := range value.Spec.Limits {
 			if item := &value.Spec.Limits[i]; item.Type == corev1.LimitTypeContainer {
-				fillMissing(&item.Default, item.Max)
-				fillMissing(&item.DefaultRequest, item.Default)
-				fillMissing(&item.DefaultRequest, item.Min)
+				podspec.FillMissing(&item.Default, item.Max)
+				podspec.FillMissing(&item.DefaultRequest, item.Default)
+				podspec.FillMissing(&item.DefaultRequest, item.Min)
 			}
 		}
 	}
@@ -57,14 +62,6 @@ func setDefaults(value Resource, namespaced bool) {
 func setDefault[T any](target **T, value T) {
 	if *target == nil {
 		*target = &value
-	}
-}
-
-func fillMissing(target *corev1.ResourceList, defaults corev1.ResourceList) {
-	if len(defaults) > 0 {
-		filled := defaults.DeepCopy()
-		maps.Copy(filled, *target)
-		*target = filled
 	}
 }
 
@@ -77,34 +74,5 @@ func setJobDefaults(job *batchv1.Job) {
 	if manual := job.Spec.ManualSelector; job.Name != "" && (manual == nil || !*manual) {
 		metav1.SetMetaDataLabel(&job.Spec.Template.ObjectMeta, batchv1.JobNameLabel, job.Name)
 		metav1.SetMetaDataLabel(&job.Spec.Template.ObjectMeta, "job-name", job.Name)
-	}
-}
-
-func setPodDefaults(spec *corev1.PodSpec) {
-	spec.SchedulerName = cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName)
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			container := &containers[i]
-			fillMissing(&container.Resources.Requests, container.Resources.Limits)
-			for j := range container.Ports {
-				port := &container.Ports[j]
-				port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
-				if spec.HostNetwork {
-					port.HostPort = cmp.Or(port.HostPort, port.ContainerPort)
-				}
-			}
-		}
-	}
-
-	// Under pod-level limits, a missing pod-level request is the containers' sum, or failing that the limit.
-	if spec.Resources != nil && len(spec.Resources.Limits) > 0 {
-		summed := resourcehelper.AggregateContainerRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
-		for name := range summed {
-			if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
-				delete(summed, name)
-			}
-		}
-		fillMissing(&spec.Resources.Requests, summed)
-		fillMissing(&spec.Resources.Requests, spec.Resources.Limits)
 	}
 }

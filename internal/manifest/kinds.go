@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -30,6 +31,8 @@ type kind struct {
 	new        func() Resource
 	// schema is nil for the kinds that are built into Kubernetes.
 	schema *customSchema
+	// advisory kinds only refine a plan, so their other versions are skipped rather than refused.
+	advisory bool
 }
 
 type scope bool
@@ -46,6 +49,9 @@ var kinds = []*kind{
 	builtIn[appsv1.StatefulSet](appsv1.SchemeGroupVersion, namespaced),
 	builtIn[appsv1.DaemonSet](appsv1.SchemeGroupVersion, namespaced),
 	builtIn[batchv1.Job](batchv1.SchemeGroupVersion, namespaced),
+	builtIn[corev1.ReplicationController](corev1.SchemeGroupVersion, namespaced),
+	advisory(builtIn[batchv1.CronJob](batchv1.SchemeGroupVersion, namespaced)),
+	advisory(builtIn[autoscalingv2.HorizontalPodAutoscaler](autoscalingv2.SchemeGroupVersion, namespaced)),
 	builtIn[corev1.PodTemplate](corev1.SchemeGroupVersion, namespaced),
 	builtIn[corev1.LimitRange](corev1.SchemeGroupVersion, namespaced),
 	builtIn[corev1.PersistentVolumeClaim](corev1.SchemeGroupVersion, namespaced),
@@ -83,6 +89,11 @@ func custom[T any, P resourcePointer[T]](version schema.GroupVersion, scope scop
 	return k
 }
 
+func advisory(k *kind) *kind {
+	k.advisory = true
+	return k
+}
+
 // retiredKinds maps the kinds of Karpenter's alpha API to what replaced them.
 var retiredKinds = map[string]string{
 	"Provisioner":     karpv1.KindNodePool,
@@ -102,6 +113,7 @@ func lookUpKind(meta metav1.TypeMeta) (*kind, error) {
 	isBuiltIn := !strings.Contains(given.Group, ".")
 	for _, k := range kinds {
 		switch {
+		case k.advisory:
 		case isKarpenter && (k.Kind == retiredKinds[given.Kind] || k.Kind == given.Kind && k.Group == given.Group):
 			return nil, fmt.Errorf("apiVersion: %s %s is not served; convert it to %s %s, whose fields may differ",
 				meta.APIVersion, meta.Kind, k.GroupVersion(), k.Kind)

@@ -156,8 +156,10 @@ func TestUnrelatedKindsAreCounted(t *testing.T) {
 ---
 {apiVersion: batch.volcano.sh/v1alpha1, kind: Job, spec: {tasks: []}}
 ---
+{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler}
+---
 {apiVersion: example.com/v1, kind: AllowList, spec: {}}`)
-	if diff := cmp.Diff(map[string]int{"ConfigMap": 2, "Job": 1, "AllowList": 1}, set.Skipped); diff != "" || len(set.Objects) > 0 {
+	if diff := cmp.Diff(map[string]int{"ConfigMap": 2, "Job": 1, "HorizontalPodAutoscaler": 1, "AllowList": 1}, set.Skipped); diff != "" || len(set.Objects) > 0 {
 		t.Errorf("%d objects; skipped (-want +got):\n%s", len(set.Objects), diff)
 	}
 }

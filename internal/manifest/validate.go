@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -56,6 +57,14 @@ func validate(value Resource) field.ErrorList {
 		c.amounts(value.Spec.Capacity, specPath.Child("capacity"))
 		if authored {
 			c.add(value.Validate()...)
+		}
+	case *corev1.ReplicationController:
+		if value.Spec.Template == nil {
+			c.add(field.Required(templatePath, ""))
+		}
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		if most := value.Spec.MaxReplicas; most < max(1, *value.Spec.MinReplicas) {
+			c.add(field.Invalid(specPath.Child("maxReplicas"), most, "must be at least 1, and at least minReplicas"))
 		}
 	case *corev1.Node:
 		c.node(value)

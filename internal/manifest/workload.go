@@ -2,6 +2,7 @@ package manifest
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,9 +47,14 @@ func podOf(value Resource) podSource {
 		return of(&value.Spec.Template, value.Spec.Selector, templatePath)
 	case *batchv1.Job:
 		return of(&value.Spec.Template, value.Spec.Selector, templatePath)
-	default:
-		return podSource{}
+	case *batchv1.CronJob:
+		return of(&value.Spec.JobTemplate.Spec.Template, nil, specPath.Child("jobTemplate", "spec", "template"))
+	case *corev1.ReplicationController:
+		if value.Spec.Template != nil {
+			return of(value.Spec.Template, &metav1.LabelSelector{MatchLabels: value.Spec.Selector}, templatePath)
+		}
 	}
+	return podSource{}
 }
 
 // podCount returns how many pods a defaulted object asks for at once, and the field that says so.
@@ -62,6 +68,10 @@ func podCount(value Resource) (int32, *field.Path) {
 		return *value.Spec.Replicas, replicasPath
 	case *appsv1.StatefulSet:
 		return *value.Spec.Replicas, replicasPath
+	case *corev1.ReplicationController:
+		return *value.Spec.Replicas, replicasPath
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		return *value.Spec.MinReplicas, specPath.Child("minReplicas")
 	case *batchv1.Job:
 		if completions := value.Spec.Completions; completions != nil && *completions < *value.Spec.Parallelism {
 			return *completions, specPath.Child("completions")
