@@ -158,6 +158,9 @@ func (s *Sandbox) startAWS(log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("reading the API server's version: %w", err)
 	}
+	// Just short of the round numbers at which controllers batch and poll, so that no timing hangs on a tie.
+	delays := awssim.DefaultDelays()
+	delays.ProfileVisibility, delays.Shutdown = 250*time.Millisecond, 4500*time.Millisecond
 	token := rand.Text()
 	s.AWS, err = awssim.New(awssim.Options{
 		ClusterName:       ClusterName,
@@ -167,6 +170,7 @@ func (s *Sandbox) startAWS(log *slog.Logger) error {
 		ServiceCIDR:       s.options.serviceCIDR().String(),
 		LocalZone:         s.options.LocalZone,
 		Catalog:           s.options.Catalog,
+		Delays:            &delays,
 		ControlToken:      token,
 		Log:               log,
 	})
