@@ -19,7 +19,8 @@ type entry struct {
 	volumes podVolumes
 
 	promise *promise
-	// ownNomination is the node of an ended promise, while the pod still names it.
+	// ownNomination is the node of an ended promise. The pod may still name it,
+	// or be about to, and that is not the kube-scheduler's doing.
 	ownNomination string
 }
 
@@ -59,15 +60,15 @@ func (s *State) updatePod(e *entry, pod *corev1.Pod, described *spec) {
 	if ownerName(e.pod, "apps/v1", "DaemonSet") != ownerName(pod, "apps/v1", "DaemonSet") {
 		s.daemonPodGone(e)
 	}
+	if nominated := pod.Status.NominatedNodeName; nominated != e.pod.Status.NominatedNodeName && nominated != e.ownNomination {
+		e.ownNomination = ""
+	}
 	s.unindex(e)
 	previous := e.spec
 	e.pod, e.spec = pod, s.interner.holdSpec(described)
 	s.interner.releaseSpec(previous)
 	s.index(e)
 
-	if pod.Status.NominatedNodeName != e.ownNomination {
-		e.ownNomination = ""
-	}
 	switch {
 	case e.promise == nil:
 	case bound:

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 )
 
@@ -62,6 +63,16 @@ func (m *machine) pool() string {
 }
 
 func (m *machine) launched() bool { return m.claim == nil || m.claim.Status.ProviderID != "" }
+
+// failing reports whether a launch has gone wrong and is being retried. Such a
+// claim keeps its pods, but further ones are better off elsewhere.
+func (m *machine) failing() bool {
+	if m.launched() {
+		return false
+	}
+	launch := condition.Get(m.claim, karpv1.ConditionLaunched)
+	return launch != nil && launch.Status != metav1.ConditionTrue && launch.Reason != condition.ReasonAwaitingReconciliation
+}
 
 func (m *machine) initialized() bool {
 	if m.claim == nil {

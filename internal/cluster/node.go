@@ -108,7 +108,7 @@ func (s *State) buildView(m *machine) *Node {
 	s.addMissingDaemons(room)
 	addPromised(room, view)
 	view.engine = room.finish()
-	view.engine.Closed = m.closed() || len(view.Allocatable) == 0
+	view.engine.Closed = m.closed() || m.failing() || len(view.Allocatable) == 0
 	return view
 }
 

@@ -48,7 +48,7 @@ func (s *State) release(e *entry) {
 		return
 	}
 	m := e.promise.machine
-	if m.node != nil && m.node.Name == e.pod.Status.NominatedNodeName {
+	if m.node != nil {
 		e.ownNomination = m.node.Name
 	}
 	m.promised = slices.DeleteFunc(m.promised, func(other *entry) bool { return other == e })

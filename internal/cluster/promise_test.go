@@ -80,6 +80,20 @@ func TestAPodThatWeNominatedIsStillPending(t *testing.T) {
 	h.wantPending("p", "q")
 }
 
+func TestALateNominationIsStillOurs(t *testing.T) {
+	h, _, node := promised(t)
+	h.Set(initialized(node))
+	h.time.Step(promiseFor)
+	h.wantPending("p", "q")
+	nominated := with(pendingPod("p", "900m"), "status: {nominatedNodeName: n1}")
+	h.Set(nominated)
+	h.wantPending("p", "q")
+
+	// Once it has been cleared, the next one is a preemption.
+	h.set(pendingPod("p", "900m"), nominated)
+	h.wantPending("q")
+}
+
 func TestARestartRecoversPromisesFromNominations(t *testing.T) {
 	claim := launched(poolClaim("c"), "m5.large", "us-east-1a")
 	h := newHarness(t, claim, joined(claim, "n1"), with(pendingPod("p", "1"), "status: {nominatedNodeName: n1}"), pendingPod("q", "1"))
@@ -122,6 +136,16 @@ func TestAPodPlannedOnAGuessedZoneIsPlannedAgain(t *testing.T) {
 			h.time.Step(brokenPromiseFor)
 			h.wantPending("late")
 		})
+	}
+}
+
+func TestAFailingLaunchKeepsItsPodsAndTakesNoMore(t *testing.T) {
+	for reason, placements := range map[string]int{"AwaitingReconciliation": 1, "Unauthorized": 0} {
+		h := newHarness(t, pendingPod("first", "100m"))
+		h.Set(with(h.provision(), "status: {conditions: [{type: Launched, status: Unknown, reason: %s}]}", reason))
+		h.Set(pendingPod("late", "100m"))
+		h.wantPending("late")
+		check(t, "placements with "+reason, len(h.pass().Placements), placements)
 	}
 }
 
