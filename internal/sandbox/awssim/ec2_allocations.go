@@ -100,7 +100,8 @@ func (s *Simulator) updateAllocation(in *updateAllocationInput) (*allocationOutp
 		return nil, err
 	}
 	if !source.lending() {
-		return nil, wrongReservationState.errorf("The capacity reservation %s doesn't have an active interruptible capacity allocation.", in.CapacityReservationID)
+		return nil, wrongReservationState.
+			errorf("The capacity reservation %s doesn't have an active interruptible capacity allocation.", in.CapacityReservationID)
 	}
 	a := source.InterruptibleCapacityAllocation
 	if err := source.checkCanLend(in.TargetInstanceCount - a.InstanceCount); err != nil {

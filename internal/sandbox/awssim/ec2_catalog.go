@@ -62,7 +62,8 @@ var localZoneFamilies = []string{"c5", "c5d", "g4dn", "m5", "r5", "r5d", "t3"}
 
 func (s *Simulator) addCatalog(catalog *data.Catalog) {
 	for _, name := range catalog.Zones() {
-		s.zones = append(s.zones, &zone{name, cmp.Or(catalog.ZoneIDs[name], data.Builtin().ZoneIDs[name], name), "availability-zone", available, Region, "opt-in-not-required", Region})
+		id := cmp.Or(catalog.ZoneIDs[name], data.Builtin().ZoneIDs[name], name)
+		s.zones = append(s.zones, &zone{name, id, "availability-zone", available, Region, "opt-in-not-required", Region})
 	}
 	if s.opts.LocalZone {
 		s.zones = append(s.zones, &zone{LocalZone, "use1-bos1-az1", "local-zone", available, Region, "opted-in", "us-east-1-bos-1"})

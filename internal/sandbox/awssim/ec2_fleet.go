@@ -141,7 +141,8 @@ func (s *Simulator) createFleet(c *call, in *createFleetInput) (*createFleetOutp
 
 func (p *pool) launch(requestTags tagsByType) *launch {
 	o := p.Overrides
-	l := newLaunch(p.template, launchData{InstanceType: o.InstanceType, ImageID: o.ImageID, Placement: placementSpec{AvailabilityZone: o.AvailabilityZone}}, requestTags)
+	request := launchData{InstanceType: o.InstanceType, ImageID: o.ImageID, Placement: placementSpec{AvailabilityZone: o.AvailabilityZone}}
+	l := newLaunch(p.template, request, requestTags)
 	l.subnetID = o.SubnetID
 	return l
 }
@@ -175,8 +176,9 @@ func (s *Simulator) rankPools(in *createFleetInput) ([]*pool, error) {
 		if len(config.Overrides) == 0 {
 			config.Overrides = []fleetOverride{{}}
 		}
+		resolved := templateVersion{templateReference{LaunchTemplateID: template.LaunchTemplateID}, "1"}
 		for _, override := range config.Overrides {
-			p := &pool{templateVersion{templateReference{LaunchTemplateID: template.LaunchTemplateID}, "1"}, override, template, 0, 0}
+			p := &pool{LaunchTemplateSpecification: resolved, Overrides: override, template: template}
 			s.rank(p, in)
 			pools = append(pools, p)
 		}

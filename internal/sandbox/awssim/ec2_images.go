@@ -8,7 +8,10 @@ import (
 	"time"
 )
 
-var imageKind = kind{resourceType: "image", idPrefix: "ami-", notFound: "InvalidAMIID.NotFound", malformed: "InvalidAMIID.Malformed", minPage: 5, maxPage: 1000}
+var imageKind = kind{
+	resourceType: "image", idPrefix: "ami-",
+	notFound: "InvalidAMIID.NotFound", malformed: "InvalidAMIID.Malformed", minPage: 5, maxPage: 1000,
+}
 
 const (
 	amazon        = "amazon"

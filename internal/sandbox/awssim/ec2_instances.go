@@ -15,7 +15,10 @@ var (
 		resourceType: "instance", idPrefix: "i-",
 		notFound: "InvalidInstanceID.NotFound", malformed: "InvalidInstanceID.Malformed", minPage: 5, maxPage: 1000,
 	}
-	spotRequestKind = kind{resourceType: "spot-instances-request", idPrefix: "sir-", notFound: "InvalidSpotInstanceRequestID.NotFound", minPage: 5, maxPage: 1000}
+	spotRequestKind = kind{
+		resourceType: "spot-instances-request", idPrefix: "sir-",
+		notFound: "InvalidSpotInstanceRequestID.NotFound", minPage: 5, maxPage: 1000,
+	}
 )
 
 type instance struct {
@@ -104,6 +107,7 @@ func (inst *instance) state() State { return inst.InstanceState.Name }
 
 // newInstance makes a pending instance, which waits for boot.
 func (s *Simulator) newInstance(l *launch) (*instance, error) {
+	cpu := l.machine.VCpuInfo
 	inst := &instance{
 		tagged:                           tagged{mergeTags(l.tags[instanceKind.resourceType], l.systemTags())},
 		InstanceID:                       s.newID(instanceKind.idPrefix),
@@ -123,7 +127,7 @@ func (s *Simulator) newInstance(l *launch) (*instance, error) {
 		CapacityReservationSpecification: l.CapacityReservationSpecification,
 		MetadataOptions:                  appliedMetadataOptions{l.MetadataOptions.withDefaults(), "applied"},
 		EnclaveOptions:                   l.EnclaveOptions,
-		CPUOptions:                       cpuOptions{l.machine.VCpuInfo.DefaultCores, l.machine.VCpuInfo.DefaultThreadsPerCore, l.CPUOptions.NestedVirtualization},
+		CPUOptions:                       cpuOptions{cpu.DefaultCores, cpu.DefaultThreadsPerCore, l.CPUOptions.NestedVirtualization},
 		number:                           s.serial,
 		visible:                          s.now.Add(s.opts.Delays.Visibility),
 		subnet:                           l.subnet,

@@ -83,7 +83,8 @@ func (s *Simulator) resolveNetwork(l *launch) (err error) {
 		return err
 	}
 	if zone := l.Placement.AvailabilityZone; zone != "" && zone != l.subnet.AvailabilityZone {
-		return invalidValue.errorf("Value (%s) for parameter availabilityZone is invalid. Subnet '%s' is in the availability zone %s", zone, subnetID, l.subnet.AvailabilityZone)
+		return invalidValue.errorf("Value (%s) for parameter availabilityZone is invalid. Subnet '%s' is in the availability zone %s",
+			zone, subnetID, l.subnet.AvailabilityZone)
 	}
 	for i := range specs {
 		if i > 0 && specs[i].sameSlot(specs[i-1]) {
@@ -206,7 +207,15 @@ func (s *Simulator) attachInterfaces(inst *instance, l *launch) error {
 				VPCID:                           s.vpcID,
 				SubnetID:                        l.subnet.SubnetID,
 				ConnectionTrackingConfiguration: spec.ConnectionTrackingSpecification,
-				Attachment:                      interfaceAttachment{s.newID("eni-attach-"), inst.InstanceID, spec.DeviceIndex, spec.NetworkCardIndex, attached, s.now, true},
+				Attachment: interfaceAttachment{
+					AttachmentID:        s.newID("eni-attach-"),
+					InstanceID:          inst.InstanceID,
+					DeviceIndex:         spec.DeviceIndex,
+					NetworkCardIndex:    spec.NetworkCardIndex,
+					Status:              attached,
+					AttachTime:          s.now,
+					DeleteOnTermination: true,
+				},
 			},
 		}
 		for _, group := range spec.groups {

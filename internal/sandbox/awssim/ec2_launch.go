@@ -158,7 +158,8 @@ func (s *Simulator) checkSupport(l *launch) error {
 	t, key := l.machine, poolKey(l.InstanceType, l.subnet.AvailabilityZone)
 	switch {
 	case s.offerings[key] == nil:
-		return unsupported.errorf("Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", t.Name, l.subnet.AvailabilityZone)
+		return unsupported.errorf("Your requested instance type (%s) is not supported in your requested Availability Zone (%s).",
+			t.Name, l.subnet.AvailabilityZone)
 	case l.market() == Spot && s.spotPrices[key] == nil:
 		return unsupported.errorf("The instance type %s is not sold as Spot in %s.", t.Name, l.subnet.AvailabilityZone)
 	case l.CPUOptions.NestedVirtualization == enabled && !has(t.ProcessorInfo.SupportedFeatures, "nested-virtualization"):

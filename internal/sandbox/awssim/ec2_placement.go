@@ -114,10 +114,8 @@ func (s *Simulator) checkPlacement(l *launch) error {
 
 // place picks the emptiest partition for a launch that names none.
 func (s *Simulator) place(l *launch) placement {
-	p := placement{
-		placementSpec:      placementSpec{AvailabilityZone: l.subnet.AvailabilityZone, PartitionNumber: l.Placement.PartitionNumber, Tenancy: cmp.Or(l.Placement.Tenancy, "default")},
-		AvailabilityZoneID: l.subnet.AvailabilityZoneID,
-	}
+	p := placement{l.Placement, l.subnet.AvailabilityZoneID}
+	p.AvailabilityZone, p.Tenancy = l.subnet.AvailabilityZone, cmp.Or(p.Tenancy, "default")
 	group := l.placementGroup
 	if group == nil {
 		return p

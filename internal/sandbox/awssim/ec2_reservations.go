@@ -15,7 +15,7 @@ var reservationKind = kind{
 const (
 	open             = "open"
 	reservationsOnly = "capacity-reservations-only"
-	cancelled        = "cancelled" //nolint:misspell // EC2 spells it so for reservations.
+	cancelled        = "cancelled"
 
 	// blockNotice is how long before the end of a capacity block its instances are terminated.
 	blockNotice = 30 * time.Minute
@@ -175,7 +175,8 @@ func (s *Simulator) checkReservation(l *launch) error {
 	}
 	needed := target != nil || l.CapacityReservationSpecification.CapacityReservationPreference == reservationsOnly
 	if needed && s.reservationFor(l) == nil {
-		return badRequest("ReservationCapacityExceeded").errorf("The requested reservation does not have sufficient compatible and available capacity for this request.")
+		return badRequest("ReservationCapacityExceeded").
+			errorf("The requested reservation does not have sufficient compatible and available capacity for this request.")
 	}
 	return nil
 }

@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"k8s.io/utils/clock"
 
 	"github.com/dovetail/dovetail/internal/catalog/data"
@@ -118,25 +116,3 @@ func (s *Simulator) ControllerRole() string { return s.opts.ClusterName + "-karp
 
 // ControllerRoleARN is the value for the ServiceAccount's role annotation.
 func (s *Simulator) ControllerRoleARN() string { return iamARN("role", "/", s.ControllerRole()) }
-
-// Env is the environment, as KEY=value, in which AWS clients act as the caller
-// on the simulator at the endpoint and reach for nothing else.
-func Env(endpoint string, caller Caller) []string {
-	return []string{
-		"AWS_ENDPOINT_URL=" + endpoint,
-		"AWS_REGION=" + Region,
-		"AWS_DEFAULT_REGION=" + Region,
-		"AWS_ACCESS_KEY_ID=" + caller.AccessKeyID(),
-		"AWS_SECRET_ACCESS_KEY=" + caller.SecretAccessKey(),
-		"AWS_EC2_METADATA_DISABLED=true",
-	}
-}
-
-// ClientConfig is Env for SDK clients in this process. It reads no environment and no file.
-func ClientConfig(endpoint string, caller Caller) aws.Config {
-	return aws.Config{
-		Region:       Region,
-		BaseEndpoint: &endpoint,
-		Credentials:  credentials.NewStaticCredentialsProvider(caller.AccessKeyID(), caller.SecretAccessKey(), ""),
-	}
-}
