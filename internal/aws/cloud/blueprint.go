@@ -83,7 +83,7 @@ func tenancy(claim *karpv1.NodeClaim) string {
 func (b *blueprint) variant(choice fleet.Choice) variant {
 	v := variant{
 		ImageID:     catalog.Image(b.Class.Status.AMIs, choice.Shape.Labels).ID,
-		MaxPods:     int32(choice.Shape.Capacity[engine.Pods]), //nolint:gosec // a few hundred, or the class's own int32
+		MaxPods:     int32(choice.Shape.Capacity[engine.Pods]),
 		Reservation: choice.Offering.Reservation,
 	}
 	if b.Node.Kubelet.MaxPods != nil {

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"github.com/dovetail/dovetail/internal/aws/inventory"
 )
 
@@ -102,7 +100,7 @@ func (c *Cloud) attempt(ctx context.Context, ch *chore) {
 		ch.retry = min(max(2*ch.retry, firstRetry), ch.period)
 		wait = ch.retry
 		if !errors.Is(err, context.Canceled) {
-			log.FromContext(ctx).Error(err, "failed to "+ch.name, "retry-in", wait.String())
+			c.opts.Log.ErrorContext(ctx, "failed to "+ch.name, "retryIn", wait.String(), "error", err)
 		}
 	}
 	ch.due = c.opts.Clock.Now().Add(wait)

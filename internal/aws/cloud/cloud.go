@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -60,6 +61,8 @@ type Options struct {
 	Claims Claims
 	// Clock defaults to the wall clock.
 	Clock clock.Clock
+	// Log hears of failures in the background. It defaults to slog.Default.
+	Log *slog.Logger
 }
 
 // Cloud is safe for concurrent use.
@@ -104,6 +107,7 @@ func New(ctx context.Context, cfg aws.Config, opts Options) (*Cloud, error) {
 	if opts.Clock == nil {
 		opts.Clock = clock.RealClock{}
 	}
+	opts.Log = cmp.Or(opts.Log, slog.Default())
 	fallback, err := data.Load(opts.CatalogFile)
 	if err != nil {
 		return nil, err

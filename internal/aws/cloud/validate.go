@@ -44,9 +44,6 @@ func (e *InvalidError) Error() string { return e.Message }
 // Validate rehearses a launch of a resolved class, with an instance type that
 // one of its pools allows, since a policy may forbid the others.
 func (c *Cloud) Validate(ctx context.Context, class *awsv1.EC2NodeClass, pools []*karpv1.NodePool) error {
-	if err := checkTags(class.Spec.Tags); err != nil {
-		return &InvalidError{awsv1.ReasonTagValidationFailed, err.Error()}
-	}
 	cluster, err := c.cluster.forFamily(ctx, class.AMIFamily())
 	if err != nil {
 		if sdk.Rejected(err) || !errors.As(err, new(*smithy.OperationError)) {
@@ -96,8 +93,8 @@ func (c *Cloud) Validate(ctx context.Context, class *awsv1.EC2NodeClass, pools [
 	return err
 }
 
-// checkTags finds what EC2 would refuse only at launch, and what would hide an instance from us.
-func checkTags(tags map[string]string) error {
+// CheckTags finds what EC2 would refuse only at launch, and what would hide an instance from us.
+func CheckTags(tags map[string]string) error {
 	// The rest of EC2's 50 go to the four owner tags, the launch id, the claim and the name.
 	room := 43
 	if _, named := tags[awsv1.TagName]; named {

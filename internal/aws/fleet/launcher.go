@@ -172,7 +172,7 @@ func (l *Launcher) launchBatch(ctx context.Context, key batchKey, calls []*launc
 		return
 	}
 	request := calls[0].In.Request
-	out, inDoubt, err := l.createFleet(ctx, request.input(now.id, int32(len(calls)))) //nolint:gosec // at most 1,000
+	out, inDoubt, err := l.createFleet(ctx, request.input(now.id, int32(len(calls))))
 
 	// Only an answer to the whole call, with no attempt lost before it, settles it.
 	next := intent{}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"time"
@@ -22,15 +23,30 @@ import (
 const attemptTimeout = 45 * time.Second
 
 // LoadConfig finds credentials and a region as any AWS program does.
-func LoadConfig(ctx context.Context) (aws.Config, error) {
-	cfg, err := config.LoadDefaultConfig(ctx,
+func LoadConfig(ctx context.Context, options ...func(*config.LoadOptions) error) (aws.Config, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, append([]func(*config.LoadOptions) error{
 		config.WithEC2IMDSRegion(),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(attemptTimeout)),
-	)
+	}, options...)...)
 	if err != nil {
 		return aws.Config{}, fmt.Errorf("loading the AWS configuration (is AWS_REGION set?): %w", err)
 	}
+	cfg.HTTPClient = SteadyClient{cfg.HTTPClient}
 	return cfg, nil
+}
+
+// SteadyClient keeps a quick reply from being cut off on a busy machine. The
+// SDK closes a request's body as soon as the reply begins. If net/http is still
+// checking it for surplus bytes, the body's WriteTo then fails with io.EOF, and
+// the connection is dropped. Its Read, which is all that this client exposes, just ends.
+type SteadyClient struct{ aws.HTTPClient }
+
+// Do sends the request.
+func (c SteadyClient) Do(request *http.Request) (*http.Response, error) {
+	if request.Body != nil && request.Body != http.NoBody {
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
+	return c.HTTPClient.Do(request)
 }
 
 // Code returns the error code that AWS answered with, or "" if it did not answer.

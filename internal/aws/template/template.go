@@ -156,5 +156,5 @@ func narrow(value *int64) *int32 {
 
 // clamp leaves it to EC2 to refuse a number that is out of range, where a conversion would wrap it.
 func clamp(value int64) *int32 {
-	return new(int32(min(max(value, math.MinInt32), math.MaxInt32))) //nolint:gosec // in range by now
+	return new(int32(min(max(value, math.MinInt32), math.MaxInt32)))
 }
