@@ -54,7 +54,7 @@ func (o *outcome) decodeObject(object span, h *header) {
 	case h.Kind == "List":
 		fail(object.source.Line, "items: must be a list of objects")
 	case err != nil:
-		fail(object.source.Line, cmp.Or(templateCause([]byte(h.APIVersion)), err.Error()))
+		fail(object.source.Line, cmp.Or(templateCause([]byte(h.APIVersion+" "+h.Kind)), err.Error()))
 	case k == nil:
 		o.skipped = append(o.skipped, h.Kind)
 	case len(object.text) > MaxObjectBytes:
@@ -96,6 +96,9 @@ func (o *outcome) decodeStrictly(k *kind, object span) (Resource, field.ErrorLis
 	objections, err := strictjson.UnmarshalStrict(object.text, value)
 	if err == nil && len(objections) == 0 {
 		return value, nil
+	}
+	if err != nil && blankZeroFractions(object) {
+		return o.decodeStrictly(k, object)
 	}
 
 	found := diagnose()

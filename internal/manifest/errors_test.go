@@ -74,7 +74,10 @@ func TestErrorsNameLineObjectAndField(t *testing.T) {
 		{"kind: Pod\n", `Pod: apiVersion: missing`},
 		{"apiVersion: v1\nkind: List\nitems: {a: b}\n", `items: must be a list`},
 		{"just some text\n", `expected a Kubernetes object, with apiVersion and kind, but found the text "just some text"`},
-		{"---\n" + plainPod + "\tresources: {}\n", `:8: invalid YAML: found a tab character`},
+		{"---\n" + plainPod + "\tresources: {}\n", `:9: a tab in the indentation`},
+		{"```yaml\n" + plainPod, `:1: a Markdown code fence`},
+		{strings.Replace(plainPod, ": ", ":\u00a0", 1), `:1: a no-break space`},
+		{plainPod + "  nodeName: a: b\n", `:8: invalid YAML: mapping values are not allowed`},
 		{plainPod + "  priority: .inf\n", `:8: invalid YAML: Kubernetes cannot take the value ".inf"`},
 		{"{\n\"kind\": \"Pod\",\n}", `:3: invalid JSON: invalid character '}'`},
 		{jsonPod[:40], `invalid JSON: unexpected end`},
@@ -94,6 +97,7 @@ func TestWrongTypesAreNotSkipped(t *testing.T) {
 		"extensions/v1beta1 Deployment":              "use apps/v1",
 		"policy/v1beta1 PodDisruptionBudget":         "use policy/v1",
 		"karpenter.sh/v1 Nodepool":                   "did you mean NodePool?",
+		"apps/v1 Ｄｅｐｌｏｙｍｅｎｔ":                         "cannot name a Kubernetes type",
 		"apps/v1 Deploymnet":                         "did you mean Deployment?",
 	} {
 		apiVersion, kind, _ := strings.Cut(typeMeta, " ")

@@ -118,6 +118,21 @@ func unquote(text []byte) string {
 	return value
 }
 
+// blankZeroFractions rewrites numbers like 3.0 as 3, in place, and reports
+// whether there were any. kubectl takes them for whole numbers, and Go does not.
+func blankZeroFractions(value span) bool {
+	changed := false
+	for _, next := range children(value) {
+		changed = blankZeroFractions(next.span) || changed
+	}
+	// Only a number can end in a point and zeros.
+	if whole, ok := bytes.CutSuffix(bytes.TrimRight(value.text, "0"), []byte(".")); ok {
+		copy(value.text[len(whole):], bytes.Repeat([]byte(" "), len(value.text)))
+		return true
+	}
+	return changed
+}
+
 // find follows a field path, such as spec.containers[0].name, as far as the
 // JSON has it. It reports whether that was all the way.
 func find(root span, path string) (child, bool) {

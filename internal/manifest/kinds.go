@@ -3,6 +3,7 @@ package manifest
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -101,6 +102,8 @@ var retiredKinds = map[string]string{
 	"AWSNodeTemplate": awsv1.KindEC2NodeClass,
 }
 
+var typeName = regexp.MustCompile(`^([-.a-z0-9]+/)?[-a-z0-9]+ [A-Za-z][-A-Za-z0-9]*$`)
+
 // lookUpKind returns nil and no error for a kind that has no bearing on nodes.
 // A type that only resembles one of ours is an error: skipping it would give a
 // plan that silently leaves the object out.
@@ -122,6 +125,9 @@ func lookUpKind(meta metav1.TypeMeta) (*kind, error) {
 		case k.Group == given.Group && resembles(given.Kind, k.Kind):
 			return nil, fmt.Errorf("kind: unknown in %s%s", meta.APIVersion, didYouMean(k.Kind))
 		}
+	}
+	if !typeName.MatchString(meta.APIVersion + " " + meta.Kind) {
+		return nil, fmt.Errorf("apiVersion %q and kind %q cannot name a Kubernetes type", meta.APIVersion, meta.Kind)
 	}
 	return nil, nil
 }

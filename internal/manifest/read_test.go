@@ -135,6 +135,13 @@ func TestScalarsReadAsKubectlReadsThem(t *testing.T) {
 	}
 }
 
+func TestWholeNumbersMayHaveAPoint(t *testing.T) {
+	pod := only[*corev1.Pod](t, strings.Replace(jsonPod, `"spec": {`, `"spec": {"priority": 100.00, "nodeName": "a.0", "overhead": {"cpu": 0.50},`, 1))
+	if got := fmt.Sprintln(*pod.Spec.Priority, pod.Spec.NodeName, pod.Spec.Overhead.Cpu()); got != "100 a.0 500m\n" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestOrderAndLines(t *testing.T) {
 	input := "# first\n" + named(plainPod, "a") + // Lines 2-8.
 		"---\napiVersion: v1\nkind: List\nitems:\n" + item(named(plainPod, "b")) + "# between\n" + item(named(plainPod, "c")) + // 13-27.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -53,25 +52,6 @@ func (s span) atLine(n int) span {
 		s.source.Line++
 	}
 	return s
-}
-
-func syntaxError(input span, err error) error {
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	line := 1
-	if _, scanErr := fmt.Sscanf(cause, "line %d:", &line); scanErr == nil {
-		_, cause, _ = strings.Cut(cause, ": ")
-	}
-	// The parser's line is often that of the enclosing block, so look on from there.
-	for rest := input.atLine(line); len(rest.text) > 0; rest = rest.atLine(2) {
-		text, _, _ := bytes.Cut(rest.text, []byte("\n"))
-		if text = bytes.TrimLeft(text, " \t-"); bytes.HasPrefix(text, []byte("{{")) || bytes.HasPrefix(text, []byte("{%")) ||
-			bytes.HasPrefix(text, []byte("${")) || bytes.HasPrefix(text, []byte("%{")) || bytes.Contains(text, []byte(": {{")) {
-			if template := templateCause(text); template != "" {
-				return rest.fault(template)
-			}
-		}
-	}
-	return input.atLine(line).fault("invalid YAML: " + cause)
 }
 
 type jsonWriter struct {

@@ -1,0 +1,47 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// syntaxError places the parser's error in the file. The parser's words rarely
+// name the cause, so the usual ones are looked for first.
+func syntaxError(input span, err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	line := 1
+	if _, scanErr := fmt.Sscanf(message, "line %d:", &line); scanErr == nil {
+		_, message, _ = strings.Cut(message, ": ")
+	}
+	// The parser's line is often that of the enclosing block, or the one after the fault.
+	for rest := input.atLine(line - 1); len(rest.text) > 0; rest = rest.atLine(2) {
+		text, _, _ := bytes.Cut(rest.text, []byte("\n"))
+		if cause := usualCause(string(text)); cause != "" {
+			return rest.fault(fmt.Sprintf("%s (invalid YAML: %s)", cause, message))
+		}
+	}
+	return input.atLine(line).fault("invalid YAML: " + message)
+}
+
+func usualCause(line string) string {
+	content := strings.TrimLeft(line, " -")
+	startsWithAny := func(marks ...string) bool {
+		return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(content, mark) })
+	}
+	switch {
+	case startsWithAny("#"):
+		return ""
+	case strings.HasPrefix(line, "\t"):
+		return "a tab in the indentation; use spaces"
+	case startsWithAny("```"):
+		return "a Markdown code fence; remove it"
+	case startsWithAny("\u00a0") || strings.Contains(line, ":\u00a0"):
+		return "a no-break space; use a plain one"
+	case startsWithAny("{{", "{%", "${", "%{") || strings.Contains(line, ": {{"):
+		return templateCause([]byte(line))
+	default:
+		return ""
+	}
+}
