@@ -1,0 +1,161 @@
+package validate
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+// Complete tries every way to add the pods that a valid plan leaves out, and
+// returns a valid plan that places at least want more of them, or nil. It takes
+// time exponential in the number of pods. A new launch has one type, so none is
+// found in a pool with a minValues above 1.
+//
+// Pass Nothing(snapshot) to search the whole snapshot.
+func Complete(snapshot *engine.Snapshot, plan *engine.Plan, want int) *engine.Plan {
+	var left []int
+	for _, unplaced := range plan.Unplaced {
+		left = append(left, slices.Repeat([]int{unplaced.Group}, unplaced.Count)...)
+	}
+	start := engine.Plan{Launches: plan.Launches, Placements: plan.Placements}
+	return newChecker(snapshot).search(start, left, len(left)-want)
+}
+
+// Nothing is the plan that leaves every pod out.
+func Nothing(snapshot *engine.Snapshot) *engine.Plan {
+	var plan engine.Plan
+	for i, group := range snapshot.Pending {
+		if group.Count > 0 {
+			plan.Unplaced = append(plan.Unplaced, leaveOut(snapshot, engine.Share{Group: i, Count: group.Count}))
+		}
+	}
+	return &plan
+}
+
+func leaveOut(snapshot *engine.Snapshot, share engine.Share) engine.Unplaced {
+	unplaced := engine.Unplaced{Share: share}
+	for _, pool := range snapshot.Pools {
+		unplaced.Rejections = append(unplaced.Rejections, engine.Rejection{Pool: pool})
+	}
+	return unplaced
+}
+
+// search finds a place for one pod of each group in left, but for skips of them.
+func (c *checker) search(plan engine.Plan, left []int, skips int) *engine.Plan {
+	if skips < 0 {
+		return nil
+	}
+	if len(left) == 0 {
+		if c.check(&plan) != nil {
+			return nil
+		}
+		return &plan
+	}
+	one := engine.Share{Group: left[0], Count: 1}
+	for _, next := range c.placesFor(plan, one) {
+		if found := c.search(next, left[1:], skips); found != nil {
+			return found
+		}
+	}
+	plan.Unplaced = with(plan.Unplaced, leaveOut(c.Snapshot, one))
+	return c.search(plan, left[1:], skips-1)
+}
+
+// with appends without touching the list, which other branches of the search share.
+func with[T any](list []T, item T) []T { return append(slices.Clip(list), item) }
+
+// placesFor returns a plan for each node, launch and new machine that has room for one more pod.
+func (c *checker) placesFor(plan engine.Plan, one engine.Share) []engine.Plan {
+	var plans []engine.Plan
+	for _, node := range c.Nodes {
+		next := plan
+		next.Placements = with(plan.Placements, engine.Placement{Node: node, Pods: []engine.Share{one}})
+		if _, err := c.existingHosts(&next); err == nil {
+			plans = append(plans, next)
+		}
+	}
+	try := func(others []engine.Launch, launch engine.Launch) {
+		launch.Pods = with(launch.Pods, one)
+		launch.Requests = total(c.groups(launch.Pods), requests)
+		next := plan
+		next.Launches = with(others, launch)
+		if _, err := c.checkLaunch(&launch); err == nil && checkLimits(&next) == nil {
+			plans = append(plans, next)
+		}
+	}
+	for i, launch := range plan.Launches {
+		try(slices.Concat(plan.Launches[:i], plan.Launches[i+1:]), launch)
+	}
+	for _, m := range c.launchable() {
+		try(plan.Launches, m.launch())
+	}
+	return plans
+}
+
+// launch is an empty launch that can only turn out as m.
+func (m machine) launch() engine.Launch {
+	launch := engine.Launch{Pool: m.pool, Shape: m.shape, Offering: m.offering, Options: []*engine.Shape{m.shape}, Labels: m.picked}
+	for _, key := range append(slices.Sorted(maps.Keys(m.offering.Labels)), engine.LabelZone, engine.LabelCapacityType) {
+		value, _ := m.label(key)
+		launch.Requirements = append(launch.Requirements, engine.Requirement{Key: key, Operator: engine.In, Values: []string{value}})
+	}
+	return launch
+}
+
+// launchable lists every machine of every pool.
+func (c *checker) launchable() []machine {
+	if c.machines == nil {
+		for _, pool := range c.Pools {
+			for _, picked := range c.picks(pool) {
+				c.machines = append(c.machines, machinesOf(pool, pool.Catalog.Shapes(), picked)...)
+			}
+		}
+	}
+	return c.machines
+}
+
+// picks lists the ways to set a pool's open labels.
+func (c *checker) picks(pool *engine.Pool) []map[string]string {
+	picks, done := []map[string]string{{}}, map[string]bool{}
+	for _, open := range pool.OpenLabels {
+		if done[open.Key] || open.Operator == engine.DoesNotExist {
+			continue
+		}
+		done[open.Key] = true
+		values := c.candidateValues(pool, open.Key)
+		var longer []map[string]string
+		for _, pick := range picks {
+			for _, value := range values {
+				next := maps.Clone(pick)
+				next[open.Key] = value
+				longer = append(longer, next)
+			}
+		}
+		picks = longer
+	}
+	return slices.DeleteFunc(picks, func(pick map[string]string) bool { return !passesAll(pool.OpenLabels, lookup(pick)) })
+}
+
+// candidateValues are the values that the pool or a pod names for a key, and one that none does.
+func (c *checker) candidateValues(pool *engine.Pool, key string) []string {
+	requirements := slices.Clone(pool.OpenLabels)
+	for _, group := range c.Pending {
+		requirements = append(requirements, slices.Concat(group.Pod.NodeSelector, slices.Concat(group.Pod.NodeTerms...))...)
+	}
+	values := map[string]bool{"unnamed": true}
+	for _, r := range requirements {
+		if r.Key != key {
+			continue
+		}
+		for _, value := range r.Values {
+			values[value] = true
+			// A bound admits its neighbours.
+			if number, err := strconv.Atoi(value); err == nil {
+				values[strconv.Itoa(max(number-1, 0))], values[strconv.Itoa(number+1)] = true, true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(values))
+}
