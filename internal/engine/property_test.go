@@ -1,0 +1,89 @@
+package engine_test
+
+import (
+	"flag"
+	"log"
+	"os"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/engine/enginetest"
+	"github.com/dovetail/dovetail/internal/engine/validate"
+)
+
+// TestMain fixes the seed, so that a run repeats. To explore further, pass
+// -rapid.seed=0 -rapid.checks=100000.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "2000", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			log.Fatal(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+var (
+	ample = enginetest.Bounds{Pools: 3, Shapes: 5, Nodes: 4, Daemons: 3, Groups: 6, Replicas: 7}
+	tiny  = enginetest.Bounds{Pools: 2, Shapes: 2, Nodes: 2, Daemons: 1, Groups: 2, Replicas: 2}
+)
+
+func story(snapshot *engine.Snapshot, plan *engine.Plan) string {
+	return enginetest.DescribeSnapshot(snapshot) + enginetest.DescribePlan(plan)
+}
+
+func TestEveryPlanIsValid(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		snapshot := enginetest.Random(t, ample)
+		plan := engine.Solve(snapshot)
+		if err := validate.Plan(snapshot, plan); err != nil {
+			t.Fatalf("%v\n%s", err, story(snapshot, plan))
+		}
+	})
+}
+
+func TestSolveIsAPureFunction(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		snapshot := enginetest.Random(t, ample)
+		before := enginetest.DescribeSnapshot(snapshot)
+		first := enginetest.DescribePlan(engine.Solve(snapshot))
+		if after := enginetest.DescribeSnapshot(snapshot); after != before {
+			t.Fatalf("the snapshot was\n%sand is\n%s", before, after)
+		}
+		if second := enginetest.DescribePlan(engine.Solve(snapshot)); second != first {
+			t.Fatalf("%sgave\n%sand then\n%s", before, first, second)
+		}
+	})
+}
+
+func leftOut(plan *engine.Plan) int {
+	pods := 0
+	for _, unplaced := range plan.Unplaced {
+		pods += unplaced.Count
+	}
+	return pods
+}
+
+func TestNoPodIsLeftOutThatThePlanHasAPlaceFor(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		snapshot := enginetest.Random(t, tiny)
+		plan := engine.Solve(snapshot)
+		if better := validate.Complete(snapshot, plan, 1); better != nil {
+			t.Fatalf("%scan grow into\n%s", story(snapshot, plan), enginetest.DescribePlan(better))
+		}
+	})
+}
+
+func TestAllPodsArePlacedIfAnyPlanPlacesThem(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		snapshot := enginetest.Random(t, tiny)
+		plan, nothing := engine.Solve(snapshot), validate.Nothing(snapshot)
+		if leftOut(plan) == 0 {
+			return
+		}
+		if whole := validate.Complete(snapshot, nothing, leftOut(nothing)); whole != nil {
+			t.Fatalf("%sbut all fit in\n%s", story(snapshot, plan), enginetest.DescribePlan(whole))
+		}
+	})
+}

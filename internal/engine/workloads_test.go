@@ -1,0 +1,33 @@
+package engine_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/engine/enginetest"
+	"github.com/dovetail/dovetail/internal/engine/validate"
+)
+
+func TestWorkloadsArePlacedWholeAndValid(t *testing.T) {
+	sizes := []int{100, 1000, 10_000}
+	if testing.Short() {
+		sizes = sizes[:2]
+	}
+	for _, workload := range slices.Concat(enginetest.Families(), enginetest.HardShapes()) {
+		for seed, pods := range sizes {
+			t.Run(fmt.Sprintf("%s/pods=%d", workload.Name, pods), func(t *testing.T) {
+				t.Parallel()
+				snapshot := workload.Snapshot(pods, uint64(seed))
+				plan := engine.Solve(snapshot)
+				if err := validate.Plan(snapshot, plan); err != nil {
+					t.Error(err)
+				}
+				for _, unplaced := range plan.Unplaced {
+					t.Errorf("%d pods of group %d are left out: %s", unplaced.Count, unplaced.Group, unplaced.Reason())
+				}
+			})
+		}
+	}
+}
