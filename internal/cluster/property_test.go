@@ -47,7 +47,7 @@ func randomObject(t *rapid.T) metav1.Object {
 	case "daemons":
 		return daemonSet("d"+id, randomSpec(t, ""))
 	case "storage":
-		return oneOf[metav1.Object](t, unboundClaim("data"), boundClaim("data"), inTreeClass(), zonalVolume("us-east-1a"), zonalVolume("us-east-1b"))
+		return oneOf[metav1.Object](t, unboundClaim("data"), boundClaim(), inTreeClass(), zonalVolume("us-east-1a"), zonalVolume("us-east-1b"))
 	case "namespace":
 		return with(&corev1.Namespace{}, "metadata: {name: default, labels: {team: %s}}", oneOf(t, "red", "blue"))
 	default:

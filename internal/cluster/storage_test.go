@@ -20,8 +20,8 @@ func unboundClaim(name string) *corev1.PersistentVolumeClaim {
 	return with(&corev1.PersistentVolumeClaim{}, "{metadata: {namespace: default, name: %s}, spec: {storageClassName: gp}}", name)
 }
 
-func boundClaim(name string) *corev1.PersistentVolumeClaim {
-	return with(unboundClaim(name), `{metadata: {annotations: {pv.kubernetes.io/bind-completed: "yes"}}, spec: {volumeName: pv}}`)
+func boundClaim() *corev1.PersistentVolumeClaim {
+	return with(unboundClaim("data"), `{metadata: {annotations: {pv.kubernetes.io/bind-completed: "yes"}}, spec: {volumeName: pv}}`)
 }
 
 func inTreeClass() *storagev1.StorageClass {
@@ -46,11 +46,11 @@ func TestVolumes(t *testing.T) {
 		terms       [][]engine.Requirements
 		attachments map[string]int64
 	}{
-		"bound": {[]metav1.Object{pod, boundClaim("data"), zonalVolume("a")}, [][]engine.Requirements{{zone("a")}}, oneEBS},
-		"in-tree volume with a zone label": {[]metav1.Object{pod, boundClaim("data"), with(&corev1.PersistentVolume{},
+		"bound": {[]metav1.Object{pod, boundClaim(), zonalVolume("a")}, [][]engine.Requirements{{zone("a")}}, oneEBS},
+		"in-tree volume with a zone label": {[]metav1.Object{pod, boundClaim(), with(&corev1.PersistentVolume{},
 			"{metadata: {name: pv, labels: {topology.kubernetes.io/zone: b}}, spec: {awsElasticBlockStore: {volumeID: vol-1}}}"),
 		}, [][]engine.Requirements{{zone("b")}}, oneEBS},
-		"local": {[]metav1.Object{pod, boundClaim("data"), persistentVolume("local: {path: /d}", engine.LabelHostname, "old")}, nil, nil},
+		"local": {[]metav1.Object{pod, boundClaim(), persistentVolume("local: {path: /d}", engine.LabelHostname, "old")}, nil, nil},
 		"allowed topologies": {[]metav1.Object{pod, unboundClaim("data"), with(inTreeClass(), `allowedTopologies: [
 			{matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: [a]}]},
 			{matchLabelExpressions: [{key: topology.kubernetes.io/zone, values: [b]}]}]`),
@@ -70,14 +70,14 @@ func TestVolumes(t *testing.T) {
 
 func TestPodsWithABadClaimAreSkipped(t *testing.T) {
 	for reason, objects := range map[string][]metav1.Object{
-		"data does not exist":       nil,
-		"is being deleted":          {terminating(boundClaim("data")), zonalVolume("a")},
-		"has lost its volume":       {with(boundClaim("data"), "status: {phase: Lost}")},
-		"PersistentVolume pv, whic": {boundClaim("data")},
-		"not fully bound":           {with(unboundClaim("data"), "spec: {volumeName: pv}"), zonalVolume("a")},
-		"has no StorageClass":       {with(unboundClaim("data"), `spec: {storageClassName: ""}`)},
-		"StorageClass gp, which":    {unboundClaim("data")},
-		"binds before a node":       {unboundClaim("data"), with(inTreeClass(), "volumeBindingMode: Immediate")},
+		"data does not exist":        nil,
+		"is being deleted":           {terminating(boundClaim()), zonalVolume("a")},
+		"has lost its volume":        {with(boundClaim(), "status: {phase: Lost}")},
+		"PersistentVolume pv, which": {boundClaim()},
+		"not fully bound":            {with(unboundClaim("data"), "spec: {volumeName: pv}"), zonalVolume("a")},
+		"has no StorageClass":        {with(unboundClaim("data"), `spec: {storageClassName: ""}`)},
+		"StorageClass gp, which":     {unboundClaim("data")},
+		"binds before a node":        {unboundClaim("data"), with(inTreeClass(), "volumeBindingMode: Immediate")},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			h := newHarness(t, append(objects, mounting(pendingPod("p", "1"), "data"))...)
@@ -85,7 +85,7 @@ func TestPodsWithABadClaimAreSkipped(t *testing.T) {
 				t.Fatalf("skipped %v", skipped)
 			}
 			h.wantPending()
-			h.set(boundClaim("data"), zonalVolume("a"))
+			h.set(boundClaim(), zonalVolume("a"))
 			h.wantPending("p")
 		})
 	}

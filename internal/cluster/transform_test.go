@@ -22,11 +22,11 @@ func TestTransformKeepsWhatSchedulingReads(t *testing.T) {
 metadata: {annotations: {karpenter.sh/do-not-disrupt: "true", bulky: text}, managedFields: [{manager: kubectl}]}
 spec: {overhead: {cpu: 100m}, containers: [{name: app, image: app, env: [{name: SECRET, value: x}]}]}
 status: {containerStatuses: [{name: app, image: app, resources: {requests: {cpu: 4}}}]}`)
-	want := newHarness(t, pod, boundClaim("data"), zonalVolume("a")).onlyPending()
+	want := newHarness(t, pod, boundClaim(), zonalVolume("a")).onlyPending()
 
 	transform := NewTransform()
 	stripped := transformed(t, transform, pod.DeepCopy())
-	check(t, "pod", newHarness(t, stripped, boundClaim("data"), zonalVolume("a")).onlyPending(), want)
+	check(t, "pod", newHarness(t, stripped, boundClaim(), zonalVolume("a")).onlyPending(), want)
 	check(t, "annotations", stripped.Annotations, map[string]string{"karpenter.sh/do-not-disrupt": "true"})
 	check(t, "managed fields", stripped.ManagedFields, nil)
 	check(t, "environment", stripped.Spec.Containers[0].Env, nil)

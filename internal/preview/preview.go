@@ -118,7 +118,7 @@ func (p *preview) note(format string, args ...any) {
 }
 
 // count holds the limit on pods also where it takes several objects to pass it,
-// such as a workload and its autoscaler.
+// such as a workload and a buffer sized by it.
 func (p *preview) count(owner ref, pods int) error {
 	if pods > manifest.MaxPods-p.pods {
 		return fmt.Errorf("%s brings the plan past its limit of %s", owner, report.Count(manifest.MaxPods, "pod"))

@@ -129,12 +129,8 @@ func TestHowManyPodsAreMissing(t *testing.T) {
 		"draining work queue":  {[]string{job("parallelism: 4,", "succeeded: 1")}, nil},
 		"suspended job":        {[]string{job("suspend: true,", "")}, nil},
 		"failed job":           {[]string{job("", `conditions: [{type: Failed, status: "True"}]`)}, nil},
-		"autoscaler's minimum": {[]string{deployment, autoscaler(5)}, map[string]int{"Deployment/web": 5}},
-		"buffer": {
-			[]string{deployment, `{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBuffer, metadata: {name: spare},
-  spec: {scalableRef: {apiGroup: apps, kind: Deployment, name: web}, percentage: 50}}`},
-			map[string]int{"Deployment/web": 3, "CapacityBuffer/spare": 2},
-		},
+		"autoscaler's minimum": {[]string{deployment, autoscaler}, map[string]int{"Deployment/web": 5}},
+		"buffer":               {[]string{deployment, buffer}, map[string]int{"Deployment/web": 3, "CapacityBuffer/spare": 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := planOf(t, test.documents...)
@@ -144,15 +140,16 @@ func TestHowManyPodsAreMissing(t *testing.T) {
 	}
 }
 
-func autoscaler(replicas int) string {
-	return fmt.Sprintf(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
-  spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: %d, maxReplicas: %[1]d}}`, replicas)
-}
+const autoscaler = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
+  spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: 5, maxReplicas: 9}}`
+
+const buffer = `{apiVersion: autoscaling.x-k8s.io/v1beta1, kind: CapacityBuffer, metadata: {name: spare},
+  spec: {scalableRef: {apiGroup: apps, kind: Deployment, name: web}, percentage: 50}}`
 
 func TestTooManyPodsAreRefused(t *testing.T) {
-	_, err := planSet(read(t, apps("Deployment", "name: web", "", oneCore), autoscaler(manifest.MaxPods+1)))
-	if err == nil || !strings.Contains(err.Error(), "Deployment/web") {
-		t.Errorf("error = %v, want one that names the Deployment", err)
+	_, err := planSet(read(t, apps("Deployment", "name: web", fmt.Sprintf("replicas: %d,", manifest.MaxPods), oneCore), buffer))
+	if err == nil || !strings.Contains(err.Error(), "CapacityBuffer/spare brings the plan past its limit") {
+		t.Errorf("error = %v, want one that names the buffer", err)
 	}
 }
 
