@@ -46,6 +46,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newCatalogCommand(),
 		newControllerCommand(),
 		newPlanCommand(),
 		newSandboxCommand(),
