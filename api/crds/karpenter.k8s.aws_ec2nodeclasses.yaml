@@ -70,6 +70,7 @@ spec:
                 - Windows2019
                 - Windows2022
                 - Windows2025
+                maxLength: 32
                 type: string
               amiSelectorTerms:
                 description: AMISelectorTerms find the images. Each instance type
@@ -686,8 +687,8 @@ spec:
               rule: has(self.amiFamily) || self.amiSelectorTerms.exists(t, has(t.alias))
             - message: amiFamily must be Custom or the family of the alias in amiSelectorTerms
               rule: '!has(self.amiFamily) || self.amiFamily == ''Custom'' || self.amiSelectorTerms.all(t,
-                !has(t.alias) || t.alias.startsWith(self.amiFamily.lowerAscii() +
-                ''@''))'
+                !has(t.alias) || (t.alias.indexOf(self.amiFamily.lowerAscii()) ==
+                0 && t.alias.indexOf(''@'') == size(self.amiFamily)))'
           status:
             description: EC2NodeClassStatus is what the class's selectors resolved
               to.

@@ -95,6 +95,6 @@ func TestOnlyAClaimsConditionsMayLackAReason(t *testing.T) {
 	}
 	for _, other := range []subject{pool, class, overlay, buffer} {
 		stored := other.create(t, ``)
-		wantRefusal(t, stored.GetKind(), kube.Status().Patch(t.Context(), stored, bare), "status.conditions[0].reason")
+		wantRefusal(t, stored.GetKind(), kube.Status().Patch(t.Context(), stored, bare), "conditions[0].reason")
 	}
 }

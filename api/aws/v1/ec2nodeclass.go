@@ -32,7 +32,7 @@ type EC2NodeClassList struct {
 // the fields of one term must all match.
 // +kubebuilder:validation:XValidation:rule="has(self.role) != has(self.instanceProfile)",message="exactly one of role and instanceProfile must be set"
 // +kubebuilder:validation:XValidation:rule="has(self.amiFamily) || self.amiSelectorTerms.exists(t, has(t.alias))",message="amiFamily is required unless amiSelectorTerms has an alias"
-// +kubebuilder:validation:XValidation:rule="!has(self.amiFamily) || self.amiFamily == 'Custom' || self.amiSelectorTerms.all(t, !has(t.alias) || t.alias.startsWith(self.amiFamily.lowerAscii() + '@'))",message="amiFamily must be Custom or the family of the alias in amiSelectorTerms"
+// +kubebuilder:validation:XValidation:rule="!has(self.amiFamily) || self.amiFamily == 'Custom' || self.amiSelectorTerms.all(t, !has(t.alias) || (t.alias.indexOf(self.amiFamily.lowerAscii()) == 0 && t.alias.indexOf('@') == size(self.amiFamily)))",message="amiFamily must be Custom or the family of the alias in amiSelectorTerms"
 type EC2NodeClassSpec struct {
 	// SubnetSelectorTerms find the subnets to launch into. In each zone the one with most free addresses is used.
 	// +kubebuilder:validation:MinItems=1
@@ -79,6 +79,9 @@ type EC2NodeClassSpec struct {
 
 	// AMIFamily decides the form of the generated user data and the default disks. With an alias it
 	// defaults to the alias's family. Custom passes userData on untouched.
+	// ---
+	// Older API servers do not bound a rule's cost by an enum's longest value, hence the length.
+	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Enum=AL2;AL2023;Bottlerocket;Custom;Windows2019;Windows2022;Windows2025
 	// +optional
 	AMIFamily *string `json:"amiFamily,omitempty"`
