@@ -59,7 +59,7 @@ func Daemons() []App {
 
 // Generate returns applications with pods replicas in all. One seed always gives the same ones.
 func Generate(family Family, pods int, seed uint64) ([]App, error) {
-	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // The draws have to repeat.
+	random := rand.New(rand.NewPCG(seed, 0))
 	var next func(index int) App
 	switch family {
 	case Services:

@@ -79,7 +79,7 @@ func replica(app workload.App) *engine.Pod {
 }
 
 func newRandom(seed uint64) *rand.Rand {
-	return rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // The draws have to repeat.
+	return rand.New(rand.NewPCG(seed, 1))
 }
 
 // distinctPods gives every pod its own size and label, as vertical autoscaling does.

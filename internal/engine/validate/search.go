@@ -138,13 +138,14 @@ func (c *checker) picks(pool *engine.Pool) []map[string]string {
 	return slices.DeleteFunc(picks, func(pick map[string]string) bool { return !passesAll(pool.OpenLabels, lookup(pick)) })
 }
 
-// candidateValues are the values that the pool or a pod names for a key, and one that none does.
+// candidateValues are the values that the pool or a pod names for a key, and one
+// made-up value. Like the engine, it invents no more to widen a spread.
 func (c *checker) candidateValues(pool *engine.Pool, key string) []string {
 	requirements := slices.Clone(pool.OpenLabels)
 	for _, group := range c.Pending {
 		requirements = append(requirements, slices.Concat(group.Pod.NodeSelector, slices.Concat(group.Pod.NodeTerms...))...)
 	}
-	values := map[string]bool{"unnamed": true}
+	values := map[string]bool{"0": true}
 	for _, r := range requirements {
 		if r.Key != key {
 			continue
@@ -152,7 +153,7 @@ func (c *checker) candidateValues(pool *engine.Pool, key string) []string {
 		for _, value := range r.Values {
 			values[value] = true
 			// A bound admits its neighbours.
-			if number, err := strconv.Atoi(value); err == nil {
+			if number, err := strconv.Atoi(value); err == nil && r.Operator != engine.In && r.Operator != engine.NotIn {
 				values[strconv.Itoa(max(number-1, 0))], values[strconv.Itoa(number+1)] = true, true
 			}
 		}

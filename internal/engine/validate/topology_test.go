@@ -11,9 +11,9 @@ const zone, hostname = engine.LabelZone, engine.LabelHostname
 
 func plain(app string) *engine.Pod { return enginetest.Pod(app, 100, 128) }
 
-func spreading(app, key string) *engine.Pod {
-	pod := plain(app)
-	pod.Spreads = []engine.Spread{{Selector: enginetest.App(app), TopologyKey: key, MaxSkew: 1}}
+func spreadingWeb(key string) *engine.Pod {
+	pod := plain("web")
+	pod.Spreads = []engine.Spread{{Selector: enginetest.App("web"), TopologyKey: key, MaxSkew: 1}}
 	return pod
 }
 
@@ -23,9 +23,9 @@ func seeking(app, other, key string) *engine.Pod {
 	return pod
 }
 
-func avoiding(app, other, key string) *engine.Pod {
+func avoidingWeb(app, key string) *engine.Pod {
 	pod := plain(app)
-	pod.AntiAffinity = []engine.PodTerm{{Selector: enginetest.App(other), TopologyKey: key}}
+	pod.AntiAffinity = []engine.PodTerm{{Selector: enginetest.App("web"), TopologyKey: key}}
 	return pod
 }
 
@@ -54,23 +54,23 @@ func runTopologyCases(t *testing.T, cases []topologyCase) {
 
 func TestSpread(t *testing.T) {
 	inTwoZones := func(change func(*engine.Spread)) *engine.Pod {
-		pod := spreading("web", zone)
+		pod := spreadingWeb(zone)
 		pod.NodeSelector = engine.Requirements{enginetest.In(zone, "a", "b")}
 		change(&pod.Spreads[0])
 		return pod
 	}
 	unchanged := func(*engine.Spread) {}
 	runTopologyCases(t, []topologyCase{
-		{"even", "", func(s *scene) { s.launchEach(spreading("web", zone), "a", "a", "b", "c") }},
-		{"a zone on offer is empty", "spread", func(s *scene) { s.launchEach(spreading("web", zone), "a", "a", "b") }},
-		{"a zone left open", "spread", func(s *scene) { s.launchEach(spreading("web", zone), "a", "b", "bc") }},
+		{"even", "", func(s *scene) { s.launchEach(spreadingWeb(zone), "a", "a", "b", "c") }},
+		{"a zone on offer is empty", "spread", func(s *scene) { s.launchEach(spreadingWeb(zone), "a", "a", "b") }},
+		{"a zone left open", "spread", func(s *scene) { s.launchEach(spreadingWeb(zone), "a", "b", "bc") }},
 		{"a skew that was there before", "", func(s *scene) {
 			s.node("a", plain("web"), plain("web"), plain("web"))
-			s.launchEach(spreading("web", zone), "b")
+			s.launchEach(spreadingWeb(zone), "b")
 		}},
 		{"running pods count", "spread", func(s *scene) {
 			s.node("a", plain("web")).Closed = true
-			s.launchEach(spreading("web", zone), "a")
+			s.launchEach(spreadingWeb(zone), "a")
 		}},
 		{"only selected zones count", "", func(s *scene) {
 			s.node("c")
@@ -88,23 +88,23 @@ func TestSpread(t *testing.T) {
 		}},
 		{"a tainted node's zone counts", "spread", func(s *scene) {
 			s.node("z").Taints = []engine.Taint{{Key: "k", Effect: engine.NoSchedule}}
-			s.launchEach(spreading("web", zone), "a", "a", "b", "c")
+			s.launchEach(spreadingWeb(zone), "a", "a", "b", "c")
 		}},
 		{"unless taints are honoured", "", func(s *scene) {
 			s.node("z").Taints = []engine.Taint{{Key: "k", Effect: engine.NoSchedule}}
-			pod := spreading("web", zone)
+			pod := spreadingWeb(zone)
 			pod.Spreads[0].HonorTaints = true
 			s.launchEach(pod, "a", "a", "b", "c")
 		}},
-		{"a node without the key", "spread", func(s *scene) { s.launchEach(spreading("web", "rack"), "a") }},
-		{"two on a host", "spread", func(s *scene) { s.launch("a", s.pend(spreading("web", hostname), 2)) }},
+		{"a node without the key", "spread", func(s *scene) { s.launchEach(spreadingWeb("rack"), "a") }},
+		{"two on a host", "spread", func(s *scene) { s.launch("a", s.pend(spreadingWeb(hostname), 2)) }},
 		{"a sibling without the rule binds second", "", func(s *scene) {
-			s.launch("a", s.pend(plain("web"), 3), s.pend(spreading("web", hostname), 1))
+			s.launch("a", s.pend(plain("web"), 3), s.pend(spreadingWeb(hostname), 1))
 		}},
 		{"the stricter sibling binds first", "", func(s *scene) {
-			lax := spreading("web", hostname)
+			lax := spreadingWeb(hostname)
 			lax.Spreads[0].MaxSkew = 3
-			s.launch("a", s.pend(lax, 2), s.pend(spreading("web", hostname), 1))
+			s.launch("a", s.pend(lax, 2), s.pend(spreadingWeb(hostname), 1))
 		}},
 	})
 }
@@ -151,24 +151,24 @@ func TestAffinity(t *testing.T) {
 
 func TestAntiAffinity(t *testing.T) {
 	runTopologyCases(t, []topologyCase{
-		{"a host each", "", func(s *scene) { s.launchEach(avoiding("web", "web", hostname), "a", "a") }},
-		{"two on a host", "repels", func(s *scene) { s.launch("a", s.pend(avoiding("web", "web", hostname), 2)) }},
-		{"zones that overlap", "repels", func(s *scene) { s.launchEach(avoiding("web", "web", zone), "ac", "bc") }},
+		{"a host each", "", func(s *scene) { s.launchEach(avoidingWeb("web", hostname), "a", "a") }},
+		{"two on a host", "repels", func(s *scene) { s.launch("a", s.pend(avoidingWeb("web", hostname), 2)) }},
+		{"zones that overlap", "repels", func(s *scene) { s.launchEach(avoidingWeb("web", zone), "ac", "bc") }},
 		{"among too many open launches to list", "repels", func(s *scene) {
 			s.launchEach(plain("other"), "abc", "abc", "abc", "abc", "abc", "abc")
-			s.launchEach(avoiding("web", "web", zone), "ac", "bc")
+			s.launchEach(avoidingWeb("web", zone), "ac", "bc")
 		}},
 		{"a running pod's term binds newcomers", "repels", func(s *scene) {
-			s.node("b", avoiding("db", "web", zone))
+			s.node("b", avoidingWeb("db", zone))
 			s.launchEach(plain("web"), "ab")
 		}},
 		{"a clash among running pods is not the plan's", "", func(s *scene) {
-			pod := avoiding("web", "web", zone)
+			pod := avoidingWeb("web", zone)
 			s.node("a", pod, pod)
 			s.launchEach(pod, "b")
 		}},
 		{"nodes with no name yet are different hosts", "", func(s *scene) {
-			pod := avoiding("web", "web", hostname)
+			pod := avoidingWeb("web", hostname)
 			first, second := s.node("a", pod), s.node("a")
 			first.Labels[hostname], second.Labels[hostname] = "", ""
 			s.place(second, s.pend(pod, 1))

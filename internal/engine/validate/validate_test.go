@@ -232,7 +232,7 @@ func TestCompletePicksOpenLabels(t *testing.T) {
 }
 
 func TestSearchForAnOrderIsBounded(t *testing.T) {
-	s, pod := newScene(), spreading("web", engine.LabelHostname)
+	s, pod := newScene(), spreadingWeb(engine.LabelHostname)
 	for range 30 {
 		s.launch("a", s.pend(pod, 1))
 	}

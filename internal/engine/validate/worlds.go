@@ -164,5 +164,5 @@ func choose(variants [][]machine, index func([]machine) int) []machine {
 }
 
 func repeatableRandom() *rand.Rand {
-	return rand.New(rand.NewPCG(0, 0)) //nolint:gosec // A verdict has to repeat.
+	return rand.New(rand.NewPCG(0, 0))
 }
