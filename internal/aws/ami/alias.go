@@ -75,7 +75,7 @@ func publications(alias awsv1.Alias, kubernetes *version.Version) ([]publication
 		}
 		year := strings.TrimPrefix(alias.Family, "Windows")
 		return []publication{
-			at("/aws/service/ami-windows-latest/Windows_Server-"+year+"-English-Core-EKS_Optimized-"+k8s, standard),
+			at("/aws/service/ami-windows-latest/Windows_Server-"+year+"-English-Core-EKS_Optimized-"+k8s, catalog.VariantAny),
 		}, nil
 	}
 }

@@ -160,32 +160,38 @@ func hasImage(class *awsv1.EC2NodeClass, id string) bool {
 }
 
 // Learn corrects the size of an instance type by a node that has registered.
-// A node that the class would no longer launch as it is teaches nothing.
 func (c *Cloud) Learn(class *awsv1.EC2NodeClass, claim *karpv1.NodeClaim, node *corev1.Node) {
-	hash, instanceType := c.ClassHash(class), claim.Labels[corev1.LabelInstanceTypeStable]
-	seen := measured{catalog.Measure(node), claim.Status.ImageID}
-	if claim.Annotations[awsv1.AnnotationNodeClassHash] != hash || !hasImage(class, seen.imageID) || len(seen.Capacity) == 0 {
-		return
-	}
-	if c.learn(class, hash, instanceType, seen) {
+	if c.learn(class, claim, catalog.Measure(node)) {
 		c.changed()
 	}
 }
 
-func (c *Cloud) learn(class *awsv1.EC2NodeClass, hash, instanceType string, seen measured) (news bool) {
+// LearnAttachLimits does the same with how many volumes each driver on the
+// node's CSINode can attach, which is known only once the driver runs.
+func (c *Cloud) LearnAttachLimits(class *awsv1.EC2NodeClass, claim *karpv1.NodeClaim, limits map[string]int64) {
+	if c.learn(class, claim, catalog.Measurement{Attachments: limits}) {
+		c.changed()
+	}
+}
+
+// learn ignores a node that the class would no longer launch as it is.
+func (c *Cloud) learn(class *awsv1.EC2NodeClass, claim *karpv1.NodeClaim, m catalog.Measurement) (news bool) {
+	hash, instanceType := c.ClassHash(class), claim.Labels[corev1.LabelInstanceTypeStable]
+	if claim.Annotations[awsv1.AnnotationNodeClassHash] != hash || !hasImage(class, claim.Status.ImageID) {
+		return false
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	state := c.state(class)
 	if state.measuredAt != hash {
 		state.measured, state.measuredAt = map[string]measured{}, hash
 	}
-	maps.DeleteFunc(state.measured, func(_ string, m measured) bool { return !hasImage(class, m.imageID) })
-	if known, ok := state.measured[instanceType]; ok {
-		if seen.Measurement = seen.Lowest(known.Measurement); seen.Equal(known.Measurement) {
-			return false
-		}
+	maps.DeleteFunc(state.measured, func(_ string, old measured) bool { return !hasImage(class, old.imageID) })
+	known := state.measured[instanceType]
+	if m = m.Lowest(known.Measurement); m.Equal(known.Measurement) {
+		return false
 	}
-	state.measured[instanceType] = seen
+	state.measured[instanceType] = measured{m, claim.Status.ImageID}
 	state.lessons++
 	return true
 }

@@ -29,11 +29,11 @@ func TestLaunchDescribesTheInstance(t *testing.T) {
 	claim.Spec.Taints = []karpv1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}
 	launched := w.launch(claim)
 
-	real := w.Instances()[0]
-	equal(t, "provider id", launched.ProviderID, "aws:///"+zoneB+"/"+real.ID)
-	equal(t, "type and image", []string{real.Type, launched.ImageID}, []string{"m5.large", real.Image.ID})
+	given := w.Instances()[0]
+	equal(t, "provider id", launched.ProviderID, "aws:///"+zoneB+"/"+given.ID)
+	equal(t, "type and image", []string{given.Type, launched.ImageID}, []string{"m5.large", given.Image.ID})
 	for key, want := range map[string]string{
-		engine.LabelInstanceType: "m5.large", engine.LabelZone: zoneB, awsv1.LabelZoneID: real.ZoneID, engine.LabelCapacityType: engine.OnDemand,
+		engine.LabelInstanceType: "m5.large", engine.LabelZone: zoneB, awsv1.LabelZoneID: given.ZoneID, engine.LabelCapacityType: engine.OnDemand,
 		awsv1.LabelInstanceCPU: "2", awsv1.LabelNodeClass: "default", awsv1.LabelInstanceTenancy: "default",
 	} {
 		equal(t, key, launched.Labels[key], want)
@@ -42,7 +42,7 @@ func TestLaunchDescribesTheInstance(t *testing.T) {
 	equal(t, "annotations", launched.Annotations, map[string]string{
 		awsv1.AnnotationNodeClassHash: w.class.Hash("Q0E="), awsv1.AnnotationNodeClassHashVersion: "v5", awsv1.AnnotationInstanceProfile: w.class.Status.InstanceProfile,
 	})
-	tags := maps.Clone(real.Tags)
+	tags := maps.Clone(given.Tags)
 	maps.DeleteFunc(tags, func(key, _ string) bool { return strings.HasPrefix(key, "aws:") })
 	equal(t, "tags", tags, map[string]string{
 		"team": "a", "kubernetes.io/cluster/sandbox": "owned", "eks:eks-cluster-name": "sandbox",
@@ -52,8 +52,8 @@ func TestLaunchDescribesTheInstance(t *testing.T) {
 		"maxPods: 29", "cidr: 10.100.0.0/16", "- 10.100.0.10", "key: dedicated", "key: karpenter.sh/unregistered", "apiServerEndpoint: https://cluster.example.com",
 		"karpenter.sh/capacity-type=on-demand,karpenter.sh/do-not-sync-taints=true,karpenter.sh/nodepool=default",
 	} {
-		if !strings.Contains(string(real.UserData), want) {
-			t.Errorf("%q is missing from:\n%s", want, real.UserData)
+		if !strings.Contains(string(given.UserData), want) {
+			t.Errorf("%q is missing from:\n%s", want, given.UserData)
 		}
 	}
 }

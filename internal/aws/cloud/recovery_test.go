@@ -149,9 +149,8 @@ func TestRestartBeforeTheCallLaunchesAtOnce(t *testing.T) {
 	}
 	w.ClearFaults()
 	w.restart()
-	// One comes back first and spends the token. The others must not take its instance.
+	// One comes back first and spends the token. The others must neither take its instance nor wait.
 	first := w.launch(claims[0])
-	w.Clock.Step(instance.SettleTime)
 	w.oneEach(append(w.launchAll(claims[1:]), first)...)
 }
 

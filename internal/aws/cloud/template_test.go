@@ -25,7 +25,7 @@ func TestEveryFamilyLaunches(t *testing.T) {
 		{"al2023@latest", "", "inf2.xlarge", "AL2023", "neuron", "kind: NodeConfig", "/dev/xvda"},
 		{"al2@latest", "", "m5.large", "AL2", "standard", "/etc/eks/bootstrap.sh 'sandbox'", "/dev/xvda"},
 		{"bottlerocket@latest", "", "g4dn.xlarge", "Bottlerocket", "nvidia", "cluster-name = 'sandbox'", "/dev/xvdb"},
-		{"windows2022@latest", "", "m5.large", "Windows2022", "standard", "--max-pods=110", "/dev/sda1"},
+		{"windows2022@latest", "", "g4dn.xlarge", "Windows2022", "standard", "--max-pods=110", "/dev/sda1"},
 		{"al2023@latest", "Custom", "m5.large", "AL2023", "standard", "# mine", ""},
 	} {
 		w.editClass(func(spec *awsv1.EC2NodeClassSpec) {

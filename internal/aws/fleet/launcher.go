@@ -50,6 +50,8 @@ type Launcher struct {
 	launched *memo.Cache[types.UID, *instance.Instance]
 	given    *memo.Cache[string, struct{}]
 	giving   sync.Mutex
+	// answered holds the calls whose reply we have had, and handed out.
+	answered *memo.Cache[string, struct{}]
 }
 
 type batchKey struct {
@@ -81,6 +83,7 @@ func NewLauncher(client *ec2.Client, instances *instance.Service, claims Claims,
 		intents:  memo.New[types.UID, intent](clock, memory),
 		launched: memo.New[types.UID, *instance.Instance](clock, memory),
 		given:    memo.New[string, struct{}](clock, memory),
+		answered: memo.New[string, struct{}](clock, memory),
 	}
 	window := batch.Window{Idle: 50 * time.Millisecond, Max: time.Second, Size: 1000}
 	l.adoptions = batch.New(window, l.adoptBatch)
@@ -99,7 +102,8 @@ func (l *Launcher) intent(claim *karpv1.NodeClaim) intent {
 // Unsettled reports whether an instance may still appear for the claim.
 func (l *Launcher) Unsettled(claim *karpv1.NodeClaim) bool {
 	i := l.intent(claim)
-	return i.id != "" && l.clock.Since(i.time) < instance.SettleTime
+	_, answered := l.answered.Get(i.id)
+	return i.id != "" && !answered && l.clock.Since(i.time) < instance.SettleTime
 }
 
 // Adopt returns the instance that was launched for a claim before, or nil. It
@@ -179,6 +183,7 @@ func (l *Launcher) launchBatch(ctx context.Context, key batchKey, calls []*launc
 	switch failures, refused := refusal(err, request.Market); {
 	case err == nil:
 		l.distribute(calls, request.instances(out, now.id, l.clock.Now()), failuresOf(out.Errors), held)
+		l.answered.Set(now.id, struct{}{})
 	case sdk.Code(err) == "IdempotentParameterMismatch":
 		next, next.accepted = now, true
 		batch.Fail(calls, ErrUnsettled)
