@@ -158,9 +158,10 @@ func (s *Sandbox) startAWS(log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("reading the API server's version: %w", err)
 	}
-	// Just short of the round numbers at which controllers batch and poll, so that no timing hangs on a tie.
+	// Controllers batch pods for one second and poll for termination every five. A delay that ties with either would make
+	// each launch or termination a coin toss between two very different timings.
 	delays := awssim.DefaultDelays()
-	delays.ProfileVisibility, delays.Shutdown = 250*time.Millisecond, 4500*time.Millisecond
+	delays.ProfileVisibility, delays.Shutdown = 0, 4500*time.Millisecond
 	token := rand.Text()
 	s.AWS, err = awssim.New(awssim.Options{
 		ClusterName:       ClusterName,
