@@ -26,7 +26,8 @@ func replay(cluster func(second int) (fleet string, evictions int, goalMet bool)
 	}
 	start, _ := look(0)
 	watch := newStopwatch(start, 10*time.Second, time.Minute)
-	for second := 1; !watch.add(look(second)); second++ {
+	for second, over := 1, false; !over; second++ {
+		over = watch.add(look(second))
 	}
 	return &result{outcome: watch.outcome, usage: usage{cpuSeconds: 2, peakMiB: math.NaN()}}
 }

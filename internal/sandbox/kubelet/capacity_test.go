@@ -15,7 +15,7 @@ import (
 	"github.com/dovetail/dovetail/internal/sandbox/kubelet/userdata"
 )
 
-func testMachine(t *testing.T, name, instanceType string) Machine {
+func testMachine(t testing.TB, name, instanceType string) Machine {
 	t.Helper()
 	types := data.Builtin().InstanceTypes
 	i := slices.IndexFunc(types, func(it data.InstanceType) bool { return it.Name() == instanceType })

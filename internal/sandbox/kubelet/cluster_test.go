@@ -26,7 +26,7 @@ type testCluster struct {
 	crashes chan string
 }
 
-func startCluster(t *testing.T, runner Runner) *testCluster {
+func startCluster(t testing.TB, runner Runner) *testCluster {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("starts a real API server")
@@ -67,15 +67,15 @@ var (
 
 func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		check(t, err)
 		return value
@@ -92,7 +92,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 }
 
 // machine returns an AL2023 machine whose user data names the given cluster and holds a script.
-func (c *testCluster) machine(t *testing.T, name, cluster, script string) Machine {
+func (c *testCluster) machine(t testing.TB, name, cluster, script string) Machine {
 	t.Helper()
 	machine := testMachine(t, name, "g4dn.xlarge")
 	machine.UserData = fmt.Appendf(nil, `Content-Type: multipart/mixed; boundary=B

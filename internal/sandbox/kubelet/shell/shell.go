@@ -54,7 +54,13 @@ func (c Command) Sleep() (time.Duration, bool) {
 }
 
 // Commands returns the simple commands of a Bash script in the order written.
-func Commands(script string) ([]Command, error) {
+func Commands(script string) (_ []Command, err error) {
+	// The expander panics on the few forms that it lacks, such as ${name@K}.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("reading shell script: %v", cause)
+		}
+	}()
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
 		return nil, fmt.Errorf("parsing shell script: %w", err)

@@ -28,8 +28,10 @@ func TestCommands(t *testing.T) {
 			t.Errorf("%s: error %v, difference (-want +got):\n%s", script, err, diff)
 		}
 	}
-	if _, err := Commands(`a 'b`); err == nil {
-		t.Error("an open quote was accepted")
+	for _, script := range []string{`a 'b`, `X=1; a ${X@K}`} {
+		if _, err := Commands(script); err == nil {
+			t.Errorf("%s: no error", script)
+		}
 	}
 }
 
