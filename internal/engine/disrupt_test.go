@@ -31,9 +31,9 @@ func soldOutShape(shape *engine.Shape) *engine.Shape {
 	return shape
 }
 
-func spotTypes(count int, cores int64, price float64) (shapes []*engine.Shape) {
+func spotTypes(count int) (shapes []*engine.Shape) {
 	for i := range count {
-		shapes = append(shapes, priced(fmt.Sprintf("spot%02d", i), cores, engine.Spot, price+float64(i)/1000))
+		shapes = append(shapes, priced(fmt.Sprintf("spot%02d", i), 2, engine.Spot, 0.05+float64(i)/1000))
 	}
 	return shapes
 }
@@ -136,20 +136,20 @@ func TestDisrupt(t *testing.T) {
 			want:  []string{"Underutilized [node-1] -> [snug]"},
 		},
 		{
-			name: "spot stays without the gate", shapes: append(spotTypes(20, 2, 0.05), oldSpot),
+			name: "spot stays without the gate", shapes: append(spotTypes(20), oldSpot),
 			nodes: []running{{shape: "old", pods: 1}},
 		},
 		{
-			name: "spot stays with too few cheaper types", shapes: append(spotTypes(14, 2, 0.05), oldSpot), adjust: withSpotToSpot,
+			name: "spot stays with too few cheaper types", shapes: append(spotTypes(14), oldSpot), adjust: withSpotToSpot,
 			nodes: []running{{shape: "old", pods: 1}},
 		},
 		{
-			name: "spot moves to one of many cheaper types", shapes: append(spotTypes(20, 2, 0.05), oldSpot), adjust: withSpotToSpot,
+			name: "spot moves to one of many cheaper types", shapes: append(spotTypes(20), oldSpot), adjust: withSpotToSpot,
 			nodes: []running{{shape: "old", pods: 1}},
 			want:  []string{"Underutilized [node-1] -> [spot00]"},
 		},
 		{
-			name: "spot is deleted without the gate", shapes: append(spotTypes(20, 2, 0.05), oldSpot),
+			name: "spot is deleted without the gate", shapes: append(spotTypes(20), oldSpot),
 			nodes: []running{{shape: "old", pods: 5}, {shape: "old", pods: 1}},
 			want:  []string{"Underutilized [node-2] -> []"},
 		},

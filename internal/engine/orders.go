@@ -9,6 +9,8 @@ type item struct {
 	caps   []rule
 	marks  []int32
 	orders []*order
+	// contents are the pods of a bundle, which has no orders of its own.
+	contents []take
 	// left counts the pods that are in no bin.
 	left int
 
@@ -22,7 +24,7 @@ func (a *attempt) fillOrders() {
 	if len(items) == 0 {
 		return
 	}
-	bins := a.pack(items)
+	bins := a.packForSteering(items)
 	if short := a.cutOrders(items); short {
 		a.retrace()
 	}
@@ -41,7 +43,7 @@ func mergeOrders(orders []*order) (items []*item) {
 	var key signature
 	for _, o := range orders {
 		caps := slices.Concat(o.caps, o.guards)
-		key = key[:0].number(o.cell.offers.id).vector(o.need).number(len(caps))
+		key = key[:0].number(o.cell.offers.id).vector(o.need).flag(o.crowded()).number(len(caps))
 		for _, r := range caps {
 			key = key.number(int(r.counter.id)).number(int(r.most))
 		}

@@ -28,7 +28,7 @@ type region struct {
 }
 
 // pack puts items in bins, and leaves in each item the count that got none.
-func (a *attempt) pack(items []*item) (bins []*bin) {
+func (a *attempt) pack(items []*item, effort int) (bins []*bin) {
 	regions := a.regions(items)
 	for i, pool := range a.pools {
 		if i > 0 && pool.Weight == a.pools[i-1].Weight {
@@ -46,7 +46,7 @@ func (a *attempt) pack(items []*item) (bins []*bin) {
 				}
 			}
 			if len(lanes) > 0 {
-				bins = append(bins, a.packStage(items, lanes)...)
+				bins = append(bins, a.packStage(items, lanes, effort)...)
 			}
 		}
 	}
@@ -149,7 +149,7 @@ func (m *market) diverseSpot(o *offer, set *offerSet) bool {
 
 // packStage packs by price. If limits then leave pods out, it sees whether
 // packing to save what is limited would place more.
-func (a *attempt) packStage(items []*item, lanes []*lane) []*bin {
+func (a *attempt) packStage(items []*item, lanes []*lane, effort int) []*bin {
 	p := &packer{
 		stock: a.stock, lanes: lanes, dimensions: len(a.dimensions.zero()),
 		counts: make([]int32, a.topology.counters), random: rand.New(rand.NewPCG(1, 1)),
@@ -168,10 +168,10 @@ func (a *attempt) packStage(items []*item, lanes []*lane) []*bin {
 			return bins
 		}
 	}
-	if a.effort == 0 {
+	if effort == 0 {
 		return bins
 	}
-	return p.improve(bins, a.effort)
+	return p.improve(bins, effort)
 }
 
 // priceByScarcity has a node cost the share of its pool's headroom that it takes.

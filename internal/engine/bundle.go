@@ -1,0 +1,117 @@
+package engine
+
+import "slices"
+
+// A nomination cannot steer a pod to a node that is to hold more of its
+// replicas than their spread allows at once: the kube-scheduler counts the
+// nominated siblings against the skew, and refuses them all. Such pods take any
+// room in their domain. If that room is scattered over many nodes in pieces cut
+// for particular pods, some end up with none, and get nodes that the plan did
+// not pay for. So it is worth a little to keep a domain's room in one or two places.
+const (
+	maxBundlesPerCell = 2
+	// bundlePremium is how much dearer a bundled packing may be.
+	bundlePremium = 0.015
+)
+
+// packForSteering packs the items, in bundles if that costs little more.
+func (a *attempt) packForSteering(items []*item) []*bin {
+	if a.unsteered || !slices.ContainsFunc(items, (*item).unsteerable) {
+		return a.pack(items, a.effort)
+	}
+	effort := a.effort / 2
+	counts := make([]int, len(items))
+	for i, it := range items {
+		counts[i] = it.left
+	}
+	fresh := a.stock.clone()
+	best := a.pack(items, effort)
+	if slices.ContainsFunc(items, func(it *item) bool { return it.left > 0 }) {
+		return best
+	}
+	bestStock, ceiling := a.stock, costOf(best)*(1+bundlePremium)
+	for parts := 1; parts <= maxBundlesPerCell; parts++ {
+		for i, it := range items {
+			it.left = counts[i]
+		}
+		bundled := a.bundle(items, parts)
+		if bundled == nil {
+			continue
+		}
+		a.stock = fresh.clone()
+		bins := a.pack(bundled, effort)
+		complete := !slices.ContainsFunc(bundled, func(it *item) bool { return it.left > 0 })
+		if complete && costOf(bins) <= ceiling && lightestPool(bins) >= lightestPool(best) {
+			best, bestStock = unbundle(bins), a.stock
+			break
+		}
+	}
+	for _, it := range items {
+		it.left = 0
+	}
+	a.stock = bestStock
+	return best
+}
+
+// bundle replaces the unsteerable items of each cell by so many items of one
+// pod each, of like blend. It returns nil if there are none, or a bundle would fit no node.
+func (a *attempt) bundle(items []*item, parts int) (bundled []*item) {
+	bundles := map[*offerSet][]*item{}
+	turn := 0
+	for _, it := range items {
+		if !it.unsteerable() {
+			bundled = append(bundled, it)
+			continue
+		}
+		for len(bundles[it.offers]) < parts {
+			b := &item{need: a.dimensions.zero(), offers: it.offers}
+			bundles[it.offers], bundled = append(bundles[it.offers], b), append(bundled, b)
+		}
+		for waiting := parts; waiting > 0 && it.left > 0; waiting-- {
+			b, pods := bundles[it.offers][turn%parts], (it.left+waiting-1)/waiting
+			b.need.add(it.need, pods)
+			b.contents, b.left = append(b.contents, take{it, pods}), 1
+			it.left -= pods
+			turn++
+		}
+	}
+	tooLarge := func(it *item) bool { return it.contents != nil && a.bestFit(it.offers, it.need) == nil }
+	if len(bundles) == 0 || slices.ContainsFunc(bundled, tooLarge) {
+		return nil
+	}
+	return slices.DeleteFunc(bundled, func(it *item) bool { return it.left == 0 })
+}
+
+// unsteerable leaves out items with rules by host, which a bundle could not keep.
+func (it *item) unsteerable() bool {
+	return len(it.caps) == 0 && len(it.marks) == 0 && it.orders[0].crowded()
+}
+
+// crowded reports whether the order has more pods than one of their spreads lets into a domain at once.
+func (o *order) crowded() bool {
+	return slices.ContainsFunc(o.domainRules, func(r rule) bool {
+		return r.kind == RuleSpread && r.weight == 0 && r.self && o.count > int(r.most)+1
+	})
+}
+
+func unbundle(bins []*bin) []*bin {
+	opened := make([]*bin, len(bins))
+	for i, b := range bins {
+		opened[i] = &bin{candidate: b.candidate}
+		for _, t := range b.takes {
+			if t.item.contents == nil {
+				opened[i].takes = append(opened[i].takes, t)
+			}
+			opened[i].takes = append(opened[i].takes, t.item.contents...)
+		}
+	}
+	return opened
+}
+
+func lightestPool(bins []*bin) int {
+	weight := bins[0].template.pool.Weight
+	for _, b := range bins {
+		weight = min(weight, b.template.pool.Weight)
+	}
+	return weight
+}
