@@ -32,6 +32,7 @@ func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.I
 		AMIRefresh:       o.AMIRefresh,
 		SubnetRefresh:    o.SubnetRefresh,
 		CatalogFile:      o.CatalogFile,
+		Log:              log,
 		Claims:           cloud.KubeClaims{Client: mgr.GetClient()},
 	}
 	if settings.ClusterCABundle == "" {

@@ -26,7 +26,9 @@ const (
 	settleTime = 2 * time.Second
 	// moveTimeout undoes a move whose writes keep failing.
 	moveTimeout = time.Minute
-	writers     = 32
+	// sparedFor keeps a node whose move was called off from being tainted again at once.
+	sparedFor = 30 * time.Second
+	writers   = 32
 )
 
 // Move is one decision to remove nodes.
@@ -56,6 +58,7 @@ type Executor struct {
 	*env.Env
 	Methods []Method
 
+	// moves are those under way, and those lately called off.
 	moves []*progress
 	// reported are the pools that have budget metrics.
 	reported map[string]*karpv1.NodePool
@@ -66,7 +69,8 @@ type progress struct {
 	method   Method
 	started  time.Time
 	markedAt time.Time
-	ended    bool
+	// calledOffAt is zero while the move is under way.
+	calledOffAt time.Time
 }
 
 // Start executes until ctx ends.
@@ -84,12 +88,12 @@ func (x *Executor) tick(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	x.dropOverBudget(ctx, view)
+	spared := x.review(ctx, view)
 	for _, method := range x.Methods {
 		proposed, proposeErr := method.Propose(ctx, view)
 		err = errors.Join(err, proposeErr)
 		for _, move := range proposed {
-			if view.reserve(move) {
+			if !slices.ContainsFunc(move.Claims, func(claim string) bool { return spared[claim] }) && view.reserve(move) {
 				x.moves = append(x.moves, &progress{Move: move, method: method, started: view.Now})
 			}
 		}
@@ -99,16 +103,16 @@ func (x *Executor) tick(ctx context.Context) error {
 	var work errgroup.Group
 	work.SetLimit(writers)
 	for _, move := range x.moves {
-		work.Go(func() error { return quiet(x.advance(ctx, view, move)) })
+		if move.calledOffAt.IsZero() {
+			work.Go(func() error { return quiet(x.advance(ctx, view, move)) })
+		}
 	}
 	for _, node := range view.Nodes {
 		if !view.moving[node.Claim.Name] && !node.Deleting && isMarked(node) {
 			work.Go(func() error { return quiet(x.unmark(ctx, node)) })
 		}
 	}
-	err = errors.Join(err, work.Wait())
-	x.moves = slices.DeleteFunc(x.moves, func(move *progress) bool { return move.ended })
-	return err
+	return errors.Join(err, work.Wait())
 }
 
 // quiet drops the errors that the next tick's fresher state cures.
@@ -117,24 +121,32 @@ func quiet(err error) error {
 	return err
 }
 
-// dropOverBudget charges the moves under way to the view, oldest first, and
-// drops those that a budget has closed on since they began.
-func (x *Executor) dropOverBudget(ctx context.Context, view *View) {
+// review charges the moves under way to the view, oldest first, and calls off
+// those that a budget has closed on since they began. It returns the claims
+// that are spared.
+func (x *Executor) review(ctx context.Context, view *View) map[string]bool {
 	x.moves = slices.DeleteFunc(x.moves, func(move *progress) bool {
 		move.Claims = slices.DeleteFunc(move.Claims, func(claim string) bool {
 			return view.byClaim[claim] == nil || view.byClaim[claim].Deleting
 		})
+		return len(move.Claims) == 0 || !move.calledOffAt.IsZero() && view.Now.Sub(move.calledOffAt) > sparedFor
+	})
+	spared := map[string]bool{}
+	for _, move := range x.moves {
 		switch {
-		case len(move.Claims) == 0:
+		case !move.calledOffAt.IsZero():
 		case view.Now.Sub(move.started) > moveTimeout:
 			x.callOff(ctx, move, "it did not finish in time")
 		case !view.reserve(move.Move):
 			x.callOff(ctx, move, "the budget no longer allows it")
 		default:
-			return false
+			continue
 		}
-		return true
-	})
+		for _, claim := range move.Claims {
+			spared[claim] = true
+		}
+	}
+	return spared
 }
 
 func (x *Executor) advance(ctx context.Context, view *View, move *progress) error {
@@ -167,14 +179,13 @@ func (x *Executor) advance(ctx context.Context, view *View, move *progress) erro
 		tell(x.Events, node, "DisruptionTerminating", "Removing the node: "+string(move.Reason))
 	}
 	x.Metrics.DisruptionDecisions.WithLabelValues("delete", reason, move.Kind).Inc()
-	move.ended = true
 	return nil
 }
 
 func (x *Executor) callOff(ctx context.Context, move *progress, why string) {
 	x.Log.InfoContext(ctx, "called off a disruption", "nodeClaims", move.Claims, "reason", move.Reason, "because", why)
 	x.Metrics.FailedValidations.WithLabelValues(move.Kind).Inc()
-	move.ended = true
+	move.calledOffAt = x.Clock.Now()
 }
 
 func isMarked(node *cluster.Node) bool {

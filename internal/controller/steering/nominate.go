@@ -26,10 +26,13 @@ const (
 
 // nomination is what we have written, or are writing, on one pod.
 type nomination struct {
-	pod  types.NamespacedName
-	node string
-	// writes counts the successful ones. closedWrites were made before the node opened.
-	writes, closedWrites int
+	pod     types.NamespacedName
+	spreads []spread
+	// step is the last one at which the pod had a promise.
+	step uint64
+	// node is what we last wrote. The counts are of writing it before and after it opened.
+	node                     string
+	closedWrites, openWrites int
 	// spent is the version of the pod that the last write was based on.
 	spent   string
 	busy    bool
@@ -44,9 +47,9 @@ type write struct {
 	record *nomination
 }
 
-// nominate returns the writes that bring nominations in line with promises.
-func (s *Steerer) nominate(nodes []*cluster.Node, assembled map[uint64]bool) []write {
-	var writes []write
+// nominate returns the writes that bring nominations in line with promises, and
+// the waves whose closed nodes still lack some.
+func (s *Steerer) nominate(ctx context.Context, nodes []*cluster.Node, assembled map[uint64]bool) (writes []write, unsettled map[uint64]bool) {
 	begin := func(w write) {
 		if w.record.busy || w.record.spent == w.pod.ResourceVersion || s.writing >= maxWriting || s.Clock.Now().Before(w.record.retryAt) {
 			return
@@ -56,15 +59,21 @@ func (s *Steerer) nominate(nodes []*cluster.Node, assembled map[uint64]bool) []w
 		writes = append(writes, w)
 	}
 
-	promised := map[types.UID]bool{}
+	promised, unsettled := map[types.UID]bool{}, map[uint64]bool{}
 	for _, node := range nodes {
 		if node.Node == nil || node.Deleting {
 			continue
 		}
+		var crowd crowd
 		for _, pod := range node.Promised {
+			record := s.recordOf(pod)
+			if !crowd.admit(pod, record.spreads) {
+				continue
+			}
 			promised[pod.UID] = true
-			if record := s.recordOf(pod, node.Name); pod.Status.NominatedNodeName != node.Name && record.due(closed(node), assembled[node.Wave]) {
+			if pod.Status.NominatedNodeName != node.Name && record.due(node, assembled[node.Wave]) {
 				begin(write{pod: pod, node: node.Name, closed: closed(node), record: record})
+				unsettled[node.Wave] = unsettled[node.Wave] || closed(node)
 			}
 		}
 	}
@@ -73,55 +82,46 @@ func (s *Steerer) nominate(nodes []*cluster.Node, assembled map[uint64]bool) []w
 			continue
 		}
 		// Left standing, a nomination would hold room that no plan counts on.
-		if pod := s.stillNominated(uid, record); pod != nil {
+		if pod := s.stillNominated(ctx, uid, record); pod != nil {
 			begin(write{pod: pod, record: record})
-		} else {
+		} else if record.step != s.steps {
 			delete(s.nominations, uid)
 		}
 	}
-	return writes
+	return writes, unsettled
 }
 
-func (s *Steerer) recordOf(pod *corev1.Pod, node string) *nomination {
+func (s *Steerer) recordOf(pod *corev1.Pod) *nomination {
 	record := s.nominations[pod.UID]
 	if record == nil {
-		record = &nomination{pod: client.ObjectKeyFromObject(pod)}
+		record = &nomination{pod: client.ObjectKeyFromObject(pod), spreads: spreadsOf(pod)}
 		s.nominations[pod.UID] = record
 	}
-	if record.node != node && !record.busy {
-		record.node, record.writes, record.closedWrites = node, 0, 0
-	}
+	record.step = s.steps
 	return record
 }
 
 // due reports whether a missing nomination is worth writing. While the node is
 // closed the scheduler clears it on every attempt, so it is written on arrival
 // and once more just before the node opens.
-func (n *nomination) due(closed, assembled bool) bool {
-	if closed {
-		return n.writes == 0 || n.writes == 1 && assembled
+func (n *nomination) due(node *cluster.Node, assembled bool) bool {
+	switch {
+	case n.node != node.Name:
+		return true
+	case closed(node):
+		return n.closedWrites == 1 && assembled
+	default:
+		return n.openWrites < maxRenewals
 	}
-	return n.writes-n.closedWrites <= maxRenewals
 }
 
-// settled reports whether every pod of the nodes has been nominated.
-func (s *Steerer) settled(nodes []*cluster.Node) bool {
-	for _, node := range nodes {
-		for _, pod := range node.Promised {
-			if pod.Status.NominatedNodeName != node.Name && s.nominations[pod.UID].due(true, true) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func (s *Steerer) stillNominated(uid types.UID, record *nomination) *corev1.Pod {
-	pod, err := kube.Find[corev1.Pod](context.Background(), s.Client, record.pod)
-	if err != nil || pod == nil || pod.UID != uid || record.writes == 0 {
+// stillNominated returns the pod if what we wrote on it may still stand.
+func (s *Steerer) stillNominated(ctx context.Context, uid types.UID, record *nomination) *corev1.Pod {
+	if record.node == "" {
 		return nil
 	}
-	if kube.Nomination(pod) != record.node && pod.ResourceVersion != record.spent {
+	pod, err := kube.Find[corev1.Pod](ctx, s.Client, record.pod)
+	if err != nil || pod == nil || pod.UID != uid || kube.Nomination(pod) != record.node && pod.ResourceVersion != record.spent {
 		return nil
 	}
 	return pod
@@ -152,12 +152,16 @@ func (s *Steerer) account(ctx context.Context, w write, err error) string {
 	switch {
 	case err == nil:
 		w.record.spent = w.pod.ResourceVersion
-		if w.node == "" {
-			return "withdrawn"
+		if w.record.node != w.node {
+			w.record.node, w.record.closedWrites, w.record.openWrites = w.node, 0, 0
 		}
-		w.record.writes++
-		if w.closed {
+		switch {
+		case w.node == "":
+			return "withdrawn"
+		case w.closed:
 			w.record.closedWrites++
+		default:
+			w.record.openWrites++
 		}
 		return "written"
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):

@@ -44,6 +44,7 @@ type Steerer struct {
 	// arrivals are the times at which closed nodes were first seen, by claim.
 	arrivals    map[string]time.Time
 	nominations map[types.UID]*nomination
+	steps       uint64
 	writing     int
 	deniedUntil time.Time
 }
@@ -105,7 +106,7 @@ func (s *Steerer) Start(ctx context.Context) error {
 	var writers sync.WaitGroup
 	defer writers.Wait()
 	for s.enabled && s.bell.Wait(ctx, s.Clock, idleStep) {
-		for _, write := range s.step() {
+		for _, write := range s.step(ctx) {
 			writers.Go(func() { s.send(ctx, write) })
 		}
 		s.Sleep(ctx, stepSpacing)
@@ -114,13 +115,14 @@ func (s *Steerer) Start(ctx context.Context) error {
 }
 
 // step releases the nodes whose time has come, and returns the writes to start.
-func (s *Steerer) step() []write {
+func (s *Steerer) step(ctx context.Context) []write {
 	nodes := s.State.Nodes()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.active() {
 		return nil
 	}
+	s.steps++
 	now := s.Clock.Now()
 	waves := map[uint64][]*cluster.Node{}
 	released, arrivals := map[string]bool{}, map[string]time.Time{}
@@ -144,9 +146,9 @@ func (s *Steerer) step() []write {
 	for wave, members := range waves {
 		assembled[wave] = isAssembled(members)
 	}
-	writes := s.nominate(nodes, assembled)
+	writes, unsettled := s.nominate(ctx, nodes, assembled)
 	for wave, members := range waves {
-		if assembled[wave] && s.settled(members) || s.overdue(members, now) {
+		if assembled[wave] && !unsettled[wave] || s.overdue(members, now) {
 			s.release(members)
 		}
 	}

@@ -25,8 +25,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/dovetail/dovetail/api"
-	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	autoscaling "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/env"

@@ -1,0 +1,276 @@
+package steering
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/controller/env/envtest"
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/engine/enginetest"
+)
+
+const maxWait = 15 * time.Second
+
+type harness struct {
+	*envtest.World
+	steerer *Steerer
+	claims  []*karpv1.NodeClaim
+}
+
+func scenario(t *testing.T, enabled bool, play func(*harness)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		h := &harness{World: envtest.New(t, envtest.Pool(envtest.Default))}
+		h.steerer = New(h.Env, enabled, maxWait)
+		h.Observe(h.steerer.Observe)
+		h.Run(h.steerer.Start)
+		play(h)
+	})
+}
+
+func (*harness) pass(duration time.Duration) {
+	time.Sleep(duration)
+	synctest.Wait()
+}
+
+// plan launches nodes of 4 CPUs for count more pods of 2.
+func (h *harness) plan(count int, edits ...func(*corev1.Pod)) {
+	for i := range count {
+		pod := envtest.Pending(fmt.Sprint("pod-", len(h.claims), "-", i), "2")
+		for _, edit := range edits {
+			edit(pod)
+		}
+		h.Add(pod)
+	}
+	snapshot := h.State.Snapshot(map[string]*engine.Catalog{envtest.Default: engine.NewCatalog([]*engine.Shape{enginetest.Shape("only", 4, 16, 1)})})
+	decision := snapshot.Decide(engine.Solve(&snapshot.Snapshot))
+	h.State.Commit(decision)
+	for _, launch := range decision.Launches {
+		claim := launch.Claim.DeepCopy()
+		claim.Labels[corev1.LabelTopologyZone] = launch.Offering.Zone
+		claim.Status.ProviderID, claim.Status.Allocatable = envtest.ProviderID(claim.Name), envtest.Size()
+		h.Add(claim)
+		h.claims = append(h.claims, claim)
+	}
+}
+
+func (h *harness) join(i int, edits ...func(*corev1.Node)) *corev1.Node {
+	node := envtest.Joined(h.claims[i].Name)
+	node.Labels[corev1.LabelTopologyZone] = h.claims[i].Labels[corev1.LabelTopologyZone]
+	for _, edit := range edits {
+		edit(node)
+	}
+	h.Add(node)
+	h.pass(time.Second)
+	return node
+}
+
+func (h *harness) open(node *corev1.Node) {
+	envtest.Edit(h.World, node, func(n *corev1.Node) { n.Spec.Taints, n.Labels[karpv1.LabelInitialized] = nil, "true" })
+}
+
+func (h *harness) nominatedTo(node *corev1.Node) []*corev1.Pod {
+	var pods corev1.PodList
+	h.Must(h.Client.List(h.T.Context(), &pods))
+	var nominated []*corev1.Pod
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == node.Name {
+			nominated = append(nominated, pod)
+		}
+	}
+	return nominated
+}
+
+func (h *harness) wantNominated(node *corev1.Node, want int) {
+	h.T.Helper()
+	if got := len(h.nominatedTo(node)); got != want {
+		h.T.Fatalf("%d pods are nominated to the node, want %d", got, want)
+	}
+}
+
+// schedulerSets writes the pod's nomination as the kube-scheduler would.
+func (h *harness) schedulerSets(pod *corev1.Pod, node string) {
+	envtest.Edit(h.World, pod, func(p *corev1.Pod) { p.Status.NominatedNodeName = node })
+	h.pass(time.Second)
+}
+
+func (h *harness) wantHeld(want ...bool) {
+	h.T.Helper()
+	for i, held := range want {
+		if h.steerer.Holds(h.claims[i].Name) != held {
+			h.T.Fatalf("node %d: held is %t, want %t", i, !held, held)
+		}
+	}
+}
+
+func TestNodesOfOnePlanOpenTogetherWithTheirPodsNominated(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		h.plan(4)
+		first := h.join(0)
+		h.wantNominated(first, 2)
+		second := h.join(1, func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionFalse })
+		h.wantNominated(second, 2)
+		h.wantHeld(true, true)
+
+		envtest.Edit(h.World, second, func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue })
+		h.pass(2 * stepSpacing)
+		h.wantHeld(false, false)
+		if len(h.steerer.Opened()) != 2 {
+			h.T.Errorf("%d claims were announced, want 2", len(h.steerer.Opened()))
+		}
+	})
+}
+
+func TestSlowSiblingHoldsANodeForABoundedTime(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		h.plan(6)
+		h.pass(time.Minute)
+		h.join(0)
+		h.pass(maxWait - 2*time.Second)
+		h.wantHeld(true)
+		h.pass(time.Second + idleStep)
+		h.wantHeld(false)
+
+		h.join(1)
+		h.wantHeld(false, true)
+		h.Remove(h.claims[2])
+		h.pass(time.Second)
+		h.wantHeld(false, false)
+	})
+}
+
+func TestOtherPlansAreNotWaitedFor(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		h.plan(2)
+		h.plan(2)
+		h.join(0, func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionFalse })
+		h.wantHeld(false)
+	})
+}
+
+func TestClearedNominationIsRenewedButNotForEver(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		h.plan(4)
+		node := h.join(0)
+		pod := h.nominatedTo(node)[0]
+		h.schedulerSets(pod, "")
+		h.wantNominated(node, 1)
+		h.join(1)
+		h.wantNominated(node, 2)
+
+		h.open(node)
+		for range maxRenewals {
+			h.schedulerSets(pod, "")
+			h.wantNominated(node, 2)
+		}
+		h.schedulerSets(pod, "")
+		h.wantNominated(node, 1)
+	})
+}
+
+func TestSchedulersOwnNominationIsNeverReplaced(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		h.plan(1)
+		claim, other := envtest.Machine("other")
+		h.Add(claim, other)
+		node := h.join(0)
+		stale := h.nominatedTo(node)[0]
+		h.schedulerSets(stale, other.Name)
+		h.pass(time.Minute)
+		h.wantNominated(other, 1)
+
+		// A write that was under way meanwhile is refused as well.
+		stale.Status.NominatedNodeName = ""
+		h.steerer.send(h.T.Context(), write{pod: stale, node: node.Name, record: &nomination{}})
+		h.wantNominated(other, 1)
+	})
+}
+
+func TestNominationIsWithdrawnWhenItsRoomIsTaken(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		h.plan(2)
+		node := h.join(0)
+		h.open(node)
+		h.Add(envtest.Running("intruder", node))
+		h.pass(time.Second)
+		h.wantNominated(node, 1)
+	})
+}
+
+func TestZoneSpreadSiblingsOnOneNodeTakeTurns(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		h.plan(6, func(p *corev1.Pod) {
+			p.Labels = map[string]string{"app": "web"}
+			p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+				MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule,
+				LabelSelector: &metav1.LabelSelector{MatchLabels: p.Labels},
+			}}
+		})
+		node := h.join(0)
+		h.join(1)
+		h.join(2)
+		h.wantNominated(node, 1)
+		h.wantHeld(false, false, false)
+
+		h.open(node)
+		envtest.Edit(h.World, h.nominatedTo(node)[0], func(p *corev1.Pod) { p.Spec.NodeName = node.Name })
+		h.pass(time.Second)
+		h.wantNominated(node, 1)
+	})
+}
+
+func TestNothingIsHeldWithoutThePermissionToNominate(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		attempts := 0
+		h.Refuse(func(_ string, object client.Object) error {
+			attempts++
+			return apierrors.NewForbidden(corev1.Resource("pods/status"), object.GetName(), errors.New("no rule"))
+		})
+		h.plan(4)
+		h.join(0)
+		h.wantHeld(false, false)
+		h.pass(time.Minute)
+		if attempts != 2 {
+			h.T.Errorf("%d writes were tried, want only the first node's 2", attempts)
+		}
+	})
+}
+
+func TestFailingWritesHoldNoNodeForLong(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		h.Refuse(func(string, client.Object) error { return errors.New("the API server is away") })
+		h.plan(2)
+		h.join(0)
+		h.wantHeld(true)
+		h.pass(maxWait)
+		h.wantHeld(false)
+	})
+}
+
+func TestClaimsOfAnEarlierProcessAreNotHeld(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		claim := envtest.Claim("earlier")
+		claim.Status.ProviderID, claim.Status.Allocatable = envtest.ProviderID(claim.Name), envtest.Size()
+		h.Add(claim)
+		h.claims = append(h.claims, claim)
+		h.plan(4)
+		h.wantHeld(false, true)
+	})
+}
+
+func TestDisabledSteeringDoesNothing(t *testing.T) {
+	scenario(t, false, func(h *harness) {
+		h.plan(4)
+		h.wantNominated(h.join(0), 0)
+		h.wantHeld(false, false)
+	})
+}
