@@ -12,6 +12,7 @@ import (
 // Window says when a batch closes.
 type Window struct {
 	// Idle is how long to wait for one more call, and Max how long in all.
+	// A batch is not idle while the one before it is running: that is a burst.
 	Idle, Max time.Duration
 	// Size is the most calls in a batch.
 	Size int
@@ -39,13 +40,14 @@ type Batcher[Key comparable, In, Out any] struct {
 	window Window
 	run    func(context.Context, Key, []*Call[In, Out])
 
-	mu   sync.Mutex
-	open map[Key]*group[In, Out]
+	mu     sync.Mutex
+	latest map[Key]*group[In, Out]
 }
 
 type group[In, Out any] struct {
 	calls   []*Call[In, Out]
-	waiting int // callers whose context has not ended
+	waiting int  // callers whose context has not ended
+	closed  bool // to further calls
 	cancel  context.CancelFunc
 	joined  chan struct{}
 	done    chan struct{}
@@ -53,7 +55,7 @@ type group[In, Out any] struct {
 
 // New returns a batcher whose run function fills in the Out or Err of each call.
 func New[Key comparable, In, Out any](window Window, run func(context.Context, Key, []*Call[In, Out])) *Batcher[Key, In, Out] {
-	return &Batcher[Key, In, Out]{window: window, run: run, open: map[Key]*group[In, Out]{}}
+	return &Batcher[Key, In, Out]{window: window, run: run, latest: map[Key]*group[In, Out]{}}
 }
 
 // Do adds a call to a batch. It returns only once the batch is over, so nothing
@@ -66,7 +68,7 @@ func (b *Batcher[Key, In, Out]) Do(ctx context.Context, key Key, in In) (Out, er
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if g.waiting--; g.waiting == 0 {
-			b.close(key, g)
+			g.closed = true
 			g.cancel()
 		}
 	})
@@ -78,18 +80,20 @@ func (b *Batcher[Key, In, Out]) Do(ctx context.Context, key Key, in In) (Out, er
 func (b *Batcher[Key, In, Out]) join(ctx context.Context, key Key, call *Call[In, Out]) *group[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	g := b.open[key]
-	if g == nil {
+	g := b.latest[key]
+	if g == nil || g.closed {
+		var previous chan struct{}
+		if g != nil {
+			previous = g.done
+		}
 		g = &group[In, Out]{joined: make(chan struct{}, 1), done: make(chan struct{})}
 		ctx, g.cancel = context.WithCancel(context.WithoutCancel(ctx))
-		b.open[key] = g
-		go b.serve(ctx, key, g)
+		b.latest[key] = g
+		go b.serve(ctx, key, g, previous)
 	}
 	g.calls = append(g.calls, call)
 	g.waiting++
-	if len(g.calls) == b.window.Size {
-		b.close(key, g)
-	}
+	g.closed = len(g.calls) == b.window.Size
 	select {
 	case g.joined <- struct{}{}:
 	default:
@@ -97,33 +101,38 @@ func (b *Batcher[Key, In, Out]) join(ctx context.Context, key Key, call *Call[In
 	return g
 }
 
-// close lets no more calls into g. The caller holds the lock.
-func (b *Batcher[Key, In, Out]) close(key Key, g *group[In, Out]) {
-	if b.open[key] == g {
-		delete(b.open, key)
-	}
-}
-
-func (b *Batcher[Key, In, Out]) serve(ctx context.Context, key Key, g *group[In, Out]) {
+func (b *Batcher[Key, In, Out]) serve(ctx context.Context, key Key, g *group[In, Out], previous <-chan struct{}) {
 	defer close(g.done)
 	defer g.cancel()
-	err := b.gather(ctx, g)
+	err := b.gather(ctx, g, previous)
 	b.mu.Lock()
-	b.close(key, g)
+	g.closed = true
 	b.mu.Unlock()
-	if err != nil {
+	if err == nil {
+		b.run(ctx, key, g.calls)
+	} else {
 		Fail(g.calls, err)
-		return
 	}
-	b.run(ctx, key, g.calls)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.latest[key] == g {
+		delete(b.latest, key)
+	}
 }
 
-func (b *Batcher[Key, In, Out]) gather(ctx context.Context, g *group[In, Out]) error {
+// gather returns when it is time to run. Previous is the end of the batch before, if any.
+func (b *Batcher[Key, In, Out]) gather(ctx context.Context, g *group[In, Out], previous <-chan struct{}) error {
 	deadline := time.After(b.window.Max)
 	for open := true; open; {
+		var idle <-chan time.Time
+		if previous == nil {
+			idle = time.After(b.window.Idle)
+		}
 		select {
 		case <-g.joined:
-		case <-time.After(b.window.Idle):
+		case <-previous:
+			previous = nil
+		case <-idle:
 			open = false
 		case <-deadline:
 			open = false

@@ -83,3 +83,22 @@ func TestBatchLastsWhileAnyCallerWaits(t *testing.T) {
 		callers.Wait()
 	})
 }
+
+func TestBatchGrowsWhileTheOneBeforeRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got := make(chan int, 10)
+		b := New(Window{Idle: time.Millisecond, Max: time.Second}, func(_ context.Context, _ string, calls []*Call[int, int]) {
+			got <- len(calls)
+			time.Sleep(500 * time.Millisecond)
+		})
+		var callers sync.WaitGroup
+		for range 10 {
+			callers.Go(func() { _, _ = b.Do(t.Context(), "a", 0) })
+			time.Sleep(10 * time.Millisecond)
+		}
+		callers.Wait()
+		if first, second := <-got, <-got; first != 1 || second != 9 {
+			t.Errorf("batch sizes = %d, %d, want 1, 9", first, second)
+		}
+	})
+}

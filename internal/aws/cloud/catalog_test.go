@@ -23,8 +23,9 @@ import (
 	"github.com/dovetail/dovetail/internal/sandbox/awssim"
 )
 
-func (w *world) price(instanceType, capacityType string) float64 {
-	offerings := w.shape(instanceType).Offerings
+// price is that of an m5.large.
+func (w *world) price(capacityType string) float64 {
+	offerings := w.shape("m5.large").Offerings
 	return offerings[slices.IndexFunc(offerings, func(o engine.Offering) bool { return o.CapacityType == capacityType })].Price
 }
 
@@ -51,16 +52,16 @@ func TestListenersHearOfAnExpiredShortage(t *testing.T) {
 
 func TestPricesFallBackAndRecover(t *testing.T) {
 	w := newWorld(t)
-	spotPrice := w.price("m5.large", engine.Spot)
+	spotPrice := w.price(engine.Spot)
 	if spotPrice >= 0.096 {
 		t.Fatalf("the spot price of %v is not the market's", spotPrice)
 	}
 	w.Break(awssim.Fault{Kind: awssim.ServerError, Action: "GetProducts"})
 	w.Break(awssim.Fault{Kind: awssim.ServerError, Action: "DescribeSpotPriceHistory"})
 	w.restart()
-	equal(t, "built-in prices", []float64{w.price("m5.large", engine.OnDemand), w.price("m5.large", engine.Spot)}, []float64{0.096, 0.096})
+	equal(t, "built-in prices", []float64{w.price(engine.OnDemand), w.price(engine.Spot)}, []float64{0.096, 0.096})
 	w.ClearFaults()
-	w.runUntil(10*time.Second, func() bool { return w.price("m5.large", engine.Spot) < 0.096 })
+	w.runUntil(10*time.Second, func() bool { return w.price(engine.Spot) < 0.096 })
 }
 
 func TestIsolatedVPCUsesAPulledCatalog(t *testing.T) {
@@ -81,7 +82,7 @@ func TestIsolatedVPCUsesAPulledCatalog(t *testing.T) {
 	}
 	w.opts.IsolatedVPC, w.opts.CatalogFile = true, file.Name()
 	w.restart()
-	equal(t, "price", w.price("m5.large", engine.OnDemand), 0.192)
+	equal(t, "price", w.price(engine.OnDemand), 0.192)
 }
 
 func TestStartNamesWhatIsOutOfReach(t *testing.T) {

@@ -85,7 +85,7 @@ func NewLauncher(client *ec2.Client, instances *instance.Service, claims Claims,
 		given:    memo.New[string, struct{}](clock, memory),
 		answered: memo.New[string, struct{}](clock, memory),
 	}
-	window := batch.Window{Idle: 50 * time.Millisecond, Max: time.Second, Size: 1000}
+	window := batch.Window{Idle: 100 * time.Millisecond, Max: time.Second, Size: 1000}
 	l.adoptions = batch.New(window, l.adoptBatch)
 	window.Bucket = sdk.NewBucket("CreateFleet")
 	l.launches = batch.New(window, l.launchBatch)

@@ -140,7 +140,7 @@ func (r *Reconciler) validate(ctx context.Context, class *awsv1.EC2NodeClass) er
 	// Before the dependencies, because a bad tag fails the instance profile too.
 	if err := cloud.CheckTags(class.Spec.Tags); err != nil {
 		condition.SetFalse(class, conditionType, awsv1.ReasonTagValidationFailed, err.Error(), r.Clock.Now())
-		return nil //nolint:nilerr // a verdict, which trying again will not change
+		return nil
 	}
 	if status, waitingFor := dependencies(class); status != metav1.ConditionTrue {
 		condition.Set(class, conditionType, status, awsv1.ReasonDependenciesNotReady, "waiting for "+strings.Join(waitingFor, ", "), r.Clock.Now())
