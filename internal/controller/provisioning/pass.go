@@ -84,7 +84,7 @@ func (p *Provisioner) supply(ctx context.Context) (*supply, error) {
 // catalogOf returns the pool's catalog, or why the pool cannot launch now.
 func (p *Provisioner) catalogOf(ctx context.Context, pool *karpv1.NodePool) (catalog *engine.Catalog, absence string) {
 	class, err := kube.Find[awsv1.EC2NodeClass](ctx, p.Client, kube.Named(pool.Spec.Template.Spec.NodeClassRef.Name))
-	if err == nil && (class == nil || !isReady(pool)) {
+	if err == nil && (class == nil || !isReady(class) || !isReady(pool)) {
 		return nil, "is not Ready"
 	}
 	if err == nil {

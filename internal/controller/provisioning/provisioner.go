@@ -113,6 +113,8 @@ func (p *Provisioner) Observe(before, after client.Object) {
 			p.backoff.reset(object.Name)
 			p.Reconsider()
 		}
+	case *awsv1.EC2NodeClass:
+		p.Reconsider()
 	case nil:
 		p.observeDeletion(before)
 	}
@@ -152,6 +154,7 @@ func (p *Provisioner) claimEnded(claim *karpv1.NodeClaim) {
 	p.Reconsider()
 }
 
-func isReady(pool *karpv1.NodePool) bool {
-	return condition.IsTrue(pool, condition.Ready) && condition.IsCurrent(pool, condition.Ready)
+// isReady is false from an edit until it has been judged.
+func isReady(object condition.Object) bool {
+	return condition.IsTrue(object, condition.Ready) && condition.IsCurrent(object, condition.Ready)
 }

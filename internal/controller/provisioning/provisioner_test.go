@@ -149,6 +149,22 @@ func TestPodsWaitForTheirPoolToBeReady(t *testing.T) {
 	})
 }
 
+func TestEditedClassLaunchesNothingUntilItIsResolved(t *testing.T) {
+	scenario(t, func(h *harness) {
+		envtest.Edit(h.World, envtest.Class(), func(c *awsv1.EC2NodeClass) { c.Generation++ })
+		h.Add(envtest.Pool("default"), envtest.Pending("web", "1"))
+		h.pass(3 * time.Second)
+		h.wantClaims(nil)
+		envtest.Edit(h.World, envtest.Class(), func(c *awsv1.EC2NodeClass) {
+			for _, input := range c.ReadyInputs() {
+				condition.SetTrue(c, input, time.Now())
+			}
+		})
+		h.pass(time.Second)
+		h.wantClaims(map[string]int{"default": 1})
+	})
+}
+
 func TestLimitHoldsAcrossPassesBeforeAnythingLaunches(t *testing.T) {
 	scenario(t, func(h *harness) {
 		pool := envtest.Pool("default")
