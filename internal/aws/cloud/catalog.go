@@ -108,11 +108,13 @@ func (c *Cloud) view(stored *awsv1.EC2NodeClass) (*view, error) {
 		Settings:        catalog.Settings{VMMemoryOverhead: c.opts.VMMemoryOverhead, ReservedENIs: c.opts.ReservedENIs},
 		ReservationRoom: c.reservations.Room(class.Status.CapacityReservations),
 	}
+	shifted := c.ShiftedZones()
 	from := sources{
 		class: memo.Sum(struct {
-			Class *awsv1.EC2NodeClass
-			Room  map[string]int
-		}{class, in.ReservationRoom}),
+			Class   *awsv1.EC2NodeClass
+			Room    map[string]int
+			Shifted []string
+		}{class, in.ReservationRoom, shifted}),
 		region: c.inventory.Region(), shortages: c.shortages.Current(),
 	}
 
@@ -131,7 +133,7 @@ func (c *Cloud) view(stored *awsv1.EC2NodeClass) (*view, error) {
 	if c.overlays != nil {
 		in.FallbackPrices = c.overlays.fallbackPrices
 	}
-	in.Unavailable = from.shortages.Covers(class, placement.ID)
+	in.Unavailable = orShifted(from.shortages.Covers(class, placement.ID), class, shifted)
 	in.Measured = state.measurements(class, c.ClassHash(class))
 	shapes, err := from.region.Shapes(in)
 	if err != nil {

@@ -50,6 +50,8 @@ type Options struct {
 	DisableDryRun bool
 	// ReservedCapacity and NodeOverlay are the feature gates of those names.
 	ReservedCapacity, NodeOverlay bool
+	// ZonalShift follows the cluster's zonal shifts.
+	ZonalShift bool
 
 	VMMemoryOverhead float64
 	ReservedENIs     int
@@ -68,6 +70,7 @@ type Options struct {
 // Cloud is safe for concurrent use.
 type Cloud struct {
 	opts   Options
+	config aws.Config
 	region string
 	ec2    *ec2.Client
 
@@ -81,6 +84,7 @@ type Cloud struct {
 	templates    *template.Store
 	instances    *instance.Service
 	launcher     *fleet.Launcher
+	shifts       shifts
 	chores       []*chore
 
 	rendered  *memo.Cache[renderKey, *template.Template]
@@ -114,7 +118,7 @@ func New(ctx context.Context, cfg aws.Config, opts Options) (*Cloud, error) {
 	}
 	client := sdk.NewEC2(cfg)
 	c := &Cloud{
-		opts: opts, region: cfg.Region, ec2: client,
+		opts: opts, config: cfg, region: cfg.Region, ec2: client,
 		cluster:   newCluster(eks.NewFromConfig(cfg), opts),
 		inventory: inventory.NewStore(cfg, client, opts.Clock, fallback),
 		amis:      ami.NewResolver(client, ssm.NewFromConfig(cfg), opts.Clock, cmp.Or(opts.AMIRefresh, time.Minute)),
@@ -138,6 +142,11 @@ func New(ctx context.Context, cfg aws.Config, opts Options) (*Cloud, error) {
 	}
 	if err := c.load(ctx); err != nil {
 		return nil, err
+	}
+	if opts.ZonalShift {
+		if err := c.followShifts(ctx); err != nil {
+			return nil, fmt.Errorf("--enable-zonal-shift: %w", err)
+		}
 	}
 	return c, nil
 }

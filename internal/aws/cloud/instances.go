@@ -34,7 +34,9 @@ func (c *Cloud) Terminate(ctx context.Context, providerID string) error {
 		return err
 	}
 	reservation := c.instances.Reservation(id)
-	err = c.instances.Terminate(ctx, id)
+	if err = c.checkShift(ctx, id); err == nil {
+		err = c.instances.Terminate(ctx, id)
+	}
 	if reservation != "" && errors.Is(err, ErrNotFound) {
 		c.reservations.Terminated(reservation)
 	}
@@ -57,6 +59,9 @@ func (c *Cloud) Abandon(ctx context.Context, claim *karpv1.NodeClaim) error {
 func (c *Cloud) Tag(ctx context.Context, claim *karpv1.NodeClaim) error {
 	id, err := instance.ParseProviderID(claim.Status.ProviderID)
 	if err != nil {
+		return err
+	}
+	if err := c.checkShift(ctx, id); err != nil {
 		return err
 	}
 	return c.instances.Tag(ctx, id, claim.Name, claim.Status.NodeName)

@@ -35,6 +35,8 @@ type Instance struct {
 	CapacityType string
 	ImageID      string
 	SubnetID     string
+	// ZoneID is empty until EC2 has shown the instance.
+	ZoneID string
 	// ReservationID is set only when CapacityType is reserved.
 	ReservationID string
 	// LaunchID is the value of TagLaunch.
@@ -82,6 +84,7 @@ func fromEC2(described *ec2types.Instance, reservedCapacity bool) *Instance {
 	}
 	if placement := described.Placement; placement != nil {
 		i.Zone, i.Partition = aws.ToString(placement.AvailabilityZone), int(aws.ToInt32(placement.PartitionNumber))
+		i.ZoneID = aws.ToString(placement.AvailabilityZoneId)
 	}
 	i.ProviderID, i.LaunchID = ProviderID(i.Zone, i.ID), i.Tags[TagLaunch]
 	for _, group := range described.SecurityGroups {
