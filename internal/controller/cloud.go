@@ -27,6 +27,7 @@ func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.I
 		DisableDryRun:    o.DisableDryRun,
 		ReservedCapacity: o.Gates.ReservedCapacity,
 		NodeOverlay:      o.Gates.NodeOverlay,
+		ZonalShift:       o.EnableZonalShift,
 		VMMemoryOverhead: o.VMMemoryOverhead,
 		ReservedENIs:     o.ReservedENIs,
 		AMIRefresh:       o.AMIRefresh,

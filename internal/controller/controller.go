@@ -25,6 +25,7 @@ import (
 	"github.com/dovetail/dovetail/internal/controller/buffer"
 	"github.com/dovetail/dovetail/internal/controller/disruption"
 	"github.com/dovetail/dovetail/internal/controller/env"
+	"github.com/dovetail/dovetail/internal/controller/interruption"
 	"github.com/dovetail/dovetail/internal/controller/kube"
 	"github.com/dovetail/dovetail/internal/controller/metrics"
 	"github.com/dovetail/dovetail/internal/controller/nodeclaim"
@@ -33,6 +34,7 @@ import (
 	"github.com/dovetail/dovetail/internal/controller/options"
 	"github.com/dovetail/dovetail/internal/controller/overlay"
 	"github.com/dovetail/dovetail/internal/controller/provisioning"
+	"github.com/dovetail/dovetail/internal/controller/repair"
 	"github.com/dovetail/dovetail/internal/controller/steering"
 )
 
@@ -132,6 +134,17 @@ func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cl
 		ctrlmetrics.Registry.Register(&metrics.Gauges{
 			Client: e.Client, State: e.State, Catalog: provider.Catalog, Leading: mgr.Elected(), Pools: !o.DisableObservability,
 		}),
+	}
+	responder := interruption.NewResponder(e)
+	errs = append(errs, mgr.Add(&interruption.StatusPoller{Responder: responder, Statuses: provider}))
+	if o.InterruptionQueue != "" {
+		errs = append(errs, mgr.Add(&interruption.Listener{Responder: responder, Queue: provider.Queue(o.InterruptionQueue), Offerings: provider}))
+	}
+	if o.EnableZonalShift {
+		errs = append(errs, mgr.Add(&interruption.ShiftReporter{Env: e, Shifts: provider}))
+	}
+	if o.Gates.NodeRepair {
+		errs = append(errs, (&repair.Reconciler{Env: e}).Setup(mgr))
 	}
 	if o.Gates.NodeOverlay {
 		errs = append(errs, (&overlay.Reconciler{Env: e, Cloud: provider}).Setup(mgr))

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -15,11 +16,12 @@ import (
 const (
 	ByNodeName   = "spec.nodeName"
 	ByProviderID = "providerID"
+	ByInstanceID = "instanceID"
 	ByNomination = "nomination"
 )
 
 // AddIndexes indexes pods and volume attachments ByNodeName, Nodes and NodeClaims
-// ByProviderID, and unbound pods ByNomination.
+// ByProviderID, NodeClaims ByInstanceID, and unbound pods ByNomination.
 func AddIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		index(ctx, indexer, &corev1.Pod{}, ByNodeName, func(p *corev1.Pod) string { return p.Spec.NodeName }),
@@ -27,6 +29,10 @@ func AddIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		index(ctx, indexer, &storagev1.VolumeAttachment{}, ByNodeName, func(a *storagev1.VolumeAttachment) string { return a.Spec.NodeName }),
 		index(ctx, indexer, &corev1.Node{}, ByProviderID, func(n *corev1.Node) string { return n.Spec.ProviderID }),
 		index(ctx, indexer, &karpv1.NodeClaim{}, ByProviderID, func(c *karpv1.NodeClaim) string { return c.Status.ProviderID }),
+		index(ctx, indexer, &karpv1.NodeClaim{}, ByInstanceID, func(c *karpv1.NodeClaim) string {
+			_, id := path.Split(c.Status.ProviderID)
+			return id
+		}),
 	)
 }
 

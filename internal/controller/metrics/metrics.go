@@ -36,6 +36,12 @@ type Metrics struct {
 	FailedValidations   *prometheus.CounterVec // consolidation_type
 	AllowedDisruptions  *prometheus.GaugeVec   // nodepool, reason
 
+	MessagesReceived     *prometheus.CounterVec // message_type
+	MessagesDeleted      prometheus.Counter
+	MessageQueueDuration prometheus.Observer
+	InstancesUnhealthy   *prometheus.CounterVec // category
+	ClaimsRepaired       *prometheus.CounterVec // condition, nodepool, capacity_type, image_id
+
 	Nominations *prometheus.CounterVec // result
 }
 
@@ -81,6 +87,12 @@ func New(registry prometheus.Registerer) *Metrics {
 		DisruptionDecisions: counter(prefix+"voluntary_disruption_decisions_total", "Disruptions carried out.", "decision", "reason", "consolidation_type"),
 		FailedValidations:   counter(prefix+"voluntary_disruption_failed_validations_total", "Disruptions called off on a second look.", "consolidation_type"),
 		AllowedDisruptions:  gauge(prefix+"nodepools_allowed_disruptions", "Nodes that the budgets let go now.", "nodepool", "reason"),
+
+		MessagesReceived:     counter(prefix+"interruption_received_messages_total", "Messages received from the interruption queue.", "message_type"),
+		MessagesDeleted:      counter(prefix+"interruption_deleted_messages_total", "Messages deleted from the interruption queue.").WithLabelValues(),
+		MessageQueueDuration: histogram(prefix+"interruption_message_queue_duration_seconds", "Time from a message's arrival in the queue until it is dealt with.", 5*time.Millisecond, 10*time.Minute).WithLabelValues(),
+		InstancesUnhealthy:   counter(prefix+"interruption_instance_status_unhealthy_total", "Instances that failed a status check or had maintenance scheduled.", "category"),
+		ClaimsRepaired:       counter(prefix+"nodeclaims_unhealthy_disrupted_total", "NodeClaims deleted because their Node was unhealthy.", "condition", "nodepool", "capacity_type", "image_id"),
 
 		Nominations: counter("dovetail_pod_nominations_total", "Writes of a pod's nominated node.", "result"),
 	}

@@ -70,8 +70,8 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 	o.registerScheduling(flags)
 	o.registerProcess(flags)
 
-	flags.StringVar(&o.InterruptionQueue, "interruption-queue", "", "SQS queue of interruption events (accepted; not acted on yet)")
-	flags.BoolVar(&o.EnableZonalShift, "enable-zonal-shift", false, "follow zonal shifts (accepted; not acted on yet)")
+	flags.StringVar(&o.InterruptionQueue, "interruption-queue", "", "name of the SQS queue that receives EC2's interruption notices")
+	flags.BoolVar(&o.EnableZonalShift, "enable-zonal-shift", false, "launch and terminate nothing in a zone that the cluster is shifted away from")
 	flags.Bool("disable-controller-warmup", true, "no effect: a standby always fills its caches")
 	flags.Int64("cpu-requests", 1000, "no effect: concurrency does not depend on CPU")
 	flags.StringSlice("log-error-output-paths", []string{"stderr"}, "no effect: errors are logged with everything else")
@@ -179,10 +179,7 @@ func (o *Options) Unsupported() []string {
 			notes = append(notes, text)
 		}
 	}
-	note(o.InterruptionQueue != "", "interruption-queue: the queue is not read, so nodes are not drained ahead of an interruption")
-	note(o.EnableZonalShift, "enable-zonal-shift: zonal shifts are not followed")
 	note(!o.IgnoreDRARequests, "ignore-dra-requests=false: pods with resource claims still get no nodes")
-	note(o.Gates.NodeRepair, "feature gate NodeRepair: unhealthy nodes are not replaced")
 	note(o.Gates.SpotToSpotConsolidation, "feature gate SpotToSpotConsolidation: only empty nodes are consolidated")
 	return notes
 }

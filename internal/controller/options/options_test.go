@@ -66,8 +66,8 @@ func TestUnsupportedSettingsAreReported(t *testing.T) {
 	if err != nil || len(defaults.Unsupported()) > 0 {
 		t.Fatalf("defaults: error %v, unsupported %q", err, defaults.Unsupported())
 	}
-	o, err := parse(nil, "--cluster-name=test", "--enable-zonal-shift")
-	if notes := o.Unsupported(); err != nil || len(notes) != 1 || !strings.HasPrefix(notes[0], "enable-zonal-shift") {
+	o, err := parse(nil, "--cluster-name=test", "--ignore-dra-requests=false")
+	if notes := o.Unsupported(); err != nil || len(notes) != 1 || !strings.HasPrefix(notes[0], "ignore-dra-requests") {
 		t.Errorf("error %v, unsupported %q", err, notes)
 	}
 }
