@@ -138,7 +138,7 @@ func (s *State) Set(object metav1.Object) {
 		s.storage.classes[o.Name] = describeStorageClass(o)
 		s.storageClassChanged()
 	case *storagev1.CSINode:
-		s.storage.limits[o.Name] = attachLimits(o)
+		s.storage.limits[o.Name] = AttachLimits(o)
 		s.touchNode(o.Name)
 	case *policyv1.PodDisruptionBudget:
 		s.setBudget(o)

@@ -244,7 +244,8 @@ func describeStorageClass(class *storagev1.StorageClass) storageClass {
 	return out
 }
 
-func attachLimits(node *storagev1.CSINode) map[string]int64 {
+// AttachLimits returns how many volumes each driver that has a limit can attach.
+func AttachLimits(node *storagev1.CSINode) map[string]int64 {
 	limits := map[string]int64{}
 	for _, driver := range node.Spec.Drivers {
 		if driver.Allocatable != nil && driver.Allocatable.Count != nil {

@@ -111,7 +111,9 @@ func withoutInstance(claims []*karpv1.NodeClaim, instances []*cloud.Instance) []
 }
 
 func (c *Collector) terminateStray(ctx context.Context, instance *cloud.Instance) error {
-	if err := c.Cloud.Terminate(ctx, instance.ProviderID); err != nil && !errors.Is(err, cloud.ErrNotFound) {
+	if err := c.Cloud.Terminate(ctx, instance.ProviderID); errors.Is(err, cloud.ErrZoneShifted) {
+		return nil // A round after the shift finds it again.
+	} else if err != nil && !errors.Is(err, cloud.ErrNotFound) {
 		return fmt.Errorf("terminating %s: %w", instance.ProviderID, err)
 	}
 	c.Log.InfoContext(ctx, "terminated an instance that has no NodeClaim", "providerID", instance.ProviderID)

@@ -30,6 +30,7 @@ type fakeCloud struct {
 	launchErr         error
 	listErr           error
 	launches          int
+	attachLimits      map[string]int64
 	abandoned, tagged []string
 }
 
@@ -62,6 +63,10 @@ func (*fakeCloud) PendingLabels(context.Context, *karpv1.NodeClaim, *awsv1.EC2No
 }
 
 func (*fakeCloud) Learn(*awsv1.EC2NodeClass, *karpv1.NodeClaim, *corev1.Node) {}
+
+func (f *fakeCloud) LearnAttachLimits(_ *awsv1.EC2NodeClass, _ *karpv1.NodeClaim, limits map[string]int64) {
+	f.attachLimits = limits
+}
 
 func (f *fakeCloud) Tag(_ context.Context, claim *karpv1.NodeClaim) error {
 	f.tagged = append(f.tagged, claim.Name)
@@ -183,8 +188,9 @@ func (h *harness) machine(name string, edits ...func(*karpv1.NodeClaim)) (*karpv
 	return claim, node
 }
 
-func (h *harness) setReady(node *corev1.Node, status corev1.ConditionStatus) {
-	envtest.Edit(h.World, node, func(n *corev1.Node) { n.Status.Conditions[0].Status = status })
+// silence is what the node lifecycle controller does when a kubelet stops reporting.
+func (h *harness) silence(node *corev1.Node) {
+	envtest.Edit(h.World, node, func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionUnknown })
 }
 
 // wantCondition takes "" for a condition that must be absent, and else "Status/Reason" or just the status.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -17,6 +18,7 @@ import (
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/aws/cloud"
+	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/kube"
 )
 
@@ -100,6 +102,9 @@ func (l *Lifecycle) joinNode(ctx context.Context, m *machine, node *corev1.Node)
 	if m.class != nil {
 		// Before the node opens, so that pods that do not fit are planned with its real size.
 		l.Cloud.Learn(m.class, m.stored, node)
+		if err := l.learnAttachLimits(ctx, m, node); err != nil {
+			return err
+		}
 	}
 	_, err := l.EditNode(ctx, node, func(node *corev1.Node) {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, awsv1.LabelNodeClass, m.claim.Spec.NodeClassRef.Name)
@@ -114,6 +119,19 @@ func (l *Lifecycle) joinNode(ctx context.Context, m *machine, node *corev1.Node)
 		}
 	})
 	return err
+}
+
+// learnAttachLimits tells the Cloud how many volumes the node's CSI drivers attach.
+func (l *Lifecycle) learnAttachLimits(ctx context.Context, m *machine, node *corev1.Node) error {
+	drivers, err := kube.Find[storagev1.CSINode](ctx, l.Client, kube.Named(node.Name))
+	if drivers == nil {
+		return err
+	}
+	// An earlier Node of the same name may have left it behind.
+	if !slices.ContainsFunc(drivers.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Node" && owner.UID != node.UID }) {
+		l.Cloud.LearnAttachLimits(m.class, m.stored, cluster.AttachLimits(drivers))
+	}
+	return nil
 }
 
 // completeLabels adds the labels that EC2 settles only after the launch, and

@@ -4,6 +4,7 @@ package nodeclaim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -33,6 +34,7 @@ type Cloud interface {
 	Launch(context.Context, *karpv1.NodeClaim, *awsv1.EC2NodeClass, *karpv1.NodePool) (*cloud.Launched, error)
 	PendingLabels(context.Context, *karpv1.NodeClaim, *awsv1.EC2NodeClass) (labels map[string]string, ready bool, err error)
 	Learn(*awsv1.EC2NodeClass, *karpv1.NodeClaim, *corev1.Node)
+	LearnAttachLimits(*awsv1.EC2NodeClass, *karpv1.NodeClaim, map[string]int64)
 	Tag(context.Context, *karpv1.NodeClaim) error
 	Get(ctx context.Context, providerID string) (*cloud.Instance, error)
 	List(context.Context) ([]*cloud.Instance, error)
@@ -117,6 +119,10 @@ func (l *Lifecycle) Reconcile(ctx context.Context, request reconcile.Request) (r
 		err = l.finalize(ctx, m)
 	} else {
 		err = l.advance(ctx, m)
+	}
+	if errors.Is(err, cloud.ErrZoneShifted) {
+		l.Events.Warning(m.claim, "TerminationDeferred", "The instance is not terminated until the zonal shift away from its zone ends")
+		return kube.Result(cloud.ShiftPeriod, nil)
 	}
 	return kube.Result(m.wait, err)
 }

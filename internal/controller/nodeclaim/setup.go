@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,6 +42,7 @@ func (l *Lifecycle) Setup(mgr manager.Manager, opened <-chan event.GenericEvent)
 		builder.ControllerManagedBy(mgr).Named("nodeclaim.lifecycle").WithOptions(workers(lifecycleWorkers)).
 			For(&karpv1.NodeClaim{}).
 			Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(l.claimsOfNode)).
+			Watches(&storagev1.CSINode{}, handler.EnqueueRequestsFromMapFunc(l.claimsOfCSINode)).
 			Watches(&karpv1.NodePool{}, handler.EnqueueRequestsFromMapFunc(l.claimsOfPool), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Pod{}, l.podEvents())).
 			WatchesRawSource(source.Channel(opened, &handler.EnqueueRequestForObject{})).
@@ -62,6 +64,18 @@ func (l *Lifecycle) claimsOfNode(ctx context.Context, object client.Object) []re
 		return nil
 	}
 	return l.requests(ctx, client.MatchingFields{kube.ByProviderID: node.Spec.ProviderID})
+}
+
+// claimsOfCSINode may miss a Node that has yet to be seen. Its own event follows.
+func (l *Lifecycle) claimsOfCSINode(ctx context.Context, drivers client.Object) []reconcile.Request {
+	node, err := kube.Find[corev1.Node](ctx, l.Client, kube.Named(drivers.GetName()))
+	if err != nil {
+		l.Log.ErrorContext(ctx, "looking for the Node of a CSINode failed", "error", err)
+	}
+	if node == nil {
+		return nil
+	}
+	return l.claimsOfNode(ctx, node)
 }
 
 func (l *Lifecycle) claimsOfPool(ctx context.Context, pool client.Object) []reconcile.Request {

@@ -24,6 +24,8 @@ func (l *Lifecycle) tag(ctx context.Context, request reconcile.Request) (reconci
 	}
 	if err := l.Cloud.Tag(ctx, claim); errors.Is(err, cloud.ErrNotFound) {
 		return reconcile.Result{}, nil
+	} else if errors.Is(err, cloud.ErrZoneShifted) {
+		return kube.Result(cloud.ShiftPeriod, nil)
 	} else if err != nil {
 		return reconcile.Result{}, fmt.Errorf("tagging %s: %w", claim.Status.ProviderID, err)
 	}
