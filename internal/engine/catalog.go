@@ -56,6 +56,11 @@ func newColumn(size int, label func(i int) (string, bool)) *column {
 			c.of[i] = absent
 			continue
 		}
+		// Neighbours are mostly offerings of one shape.
+		if i > 0 && c.of[i-1] != absent && c.values[c.of[i-1]] == value {
+			c.of[i] = c.of[i-1]
+			continue
+		}
 		id, known := ids[value]
 		if !known {
 			id = int32(len(c.values))

@@ -58,7 +58,7 @@ func (p *packer) point(s *slot, style int) {
 	for d := range s.core {
 		s.core[d] = float64(need[d])
 	}
-	s.worth = p.market.value(need) * s.kind.appeal[style]
+	s.worth = p.tariff.value(need) * s.kind.appeal[style]
 }
 
 // pickSlot returns the best slot and the largest share of a resource that one
@@ -146,9 +146,9 @@ func (p *packer) closeFill() (value float64) {
 	for i := range p.takes {
 		t := &p.takes[i]
 		t.count, t.item.taken = t.item.taken, 0
-		value += p.market.value(t.item.need) * float64(t.count)
-		if t.item.kind.capped && t.item.nodesNeeded() == p.market.nodes {
-			value += p.market.nodeRate / float64(p.market.urgent)
+		value += p.tariff.value(t.item.need) * float64(t.count)
+		if t.item.kind.capped && t.item.nodesNeeded() == p.tariff.nodes {
+			value += p.tariff.nodeRate / float64(p.tariff.urgent)
 		}
 		for _, id := range t.item.marks {
 			p.counts[id] = 0

@@ -6,7 +6,7 @@ import (
 )
 
 // fullEffort is how many steps the search may take for a plan that is to be carried out.
-const fullEffort = 1_000_000
+const fullEffort = 800_000
 
 // improve empties a few bins at a time, packs their pods again with another
 // taste, and keeps the result if it costs no more.

@@ -44,7 +44,7 @@ type packer struct {
 	work  int
 	visit int
 
-	market  tariff
+	tariff  tariff
 	choices []choice
 	filler
 	counts []int32
@@ -145,25 +145,25 @@ func (p *packer) bestBin(seed *item, t taste) *bin {
 	if len(p.choices) == 0 {
 		return nil
 	}
-	p.market.solve(p.choices)
+	p.tariff.solve(p.choices)
 	cheapest := slices.MinFunc(p.choices, func(a, b choice) int { return cmp.Compare(a.cost, b.cost) }).cost
 	penalty := t.remainderPenalty * cheapest
 	for i := range p.choices {
 		c := &p.choices[i]
-		c.bound = p.market.mostValue(c.room) / c.cost
-		if !p.market.demand.fitsIn(c.room) && len(seed.kind.lanes) == 1 {
+		c.bound = p.tariff.mostValue(c.room) / c.cost
+		if !p.tariff.demand.fitsIn(c.room) && len(seed.kind.lanes) == 1 {
 			c.bound *= c.cost / (c.cost + penalty)
 		}
-		c.bound *= p.market.evenness(c.room) * (1 + t.noise*p.random.Float64())
+		c.bound *= p.tariff.evenness(c.room) * (1 + t.noise*p.random.Float64())
 	}
-	slices.SortStableFunc(p.choices, func(a, b choice) int { return cmp.Compare(b.bound, a.bound) })
 
 	best, bestMerit := &bin{}, 0.0
-	for i, c := range p.choices {
-		if c.bound <= bestMerit || i == maxFills {
+	for range maxFills {
+		c := p.takeMostPromising()
+		if c.bound <= bestMerit {
 			break
 		}
-		luck := p.market.evenness(c.room) * (1 + t.noise*p.random.Float64())
+		luck := p.tariff.evenness(c.room) * (1 + t.noise*p.random.Float64())
 		for _, style := range t.styles {
 			value, all := p.fill(c, seed, style)
 			merit := luck * value / c.cost
@@ -182,6 +182,19 @@ func (p *packer) bestBin(seed *item, t taste) *bin {
 	return best
 }
 
+// takeMostPromising beats sorting, because few choices are ever filled.
+func (p *packer) takeMostPromising() choice {
+	top := 0
+	for i := range p.choices {
+		if p.choices[i].bound > p.choices[top].bound {
+			top = i
+		}
+	}
+	c := p.choices[top]
+	p.choices[top].bound = 0
+	return c
+}
+
 // maxFills bounds how many candidates are filled for one node.
 const maxFills = 24
 
@@ -189,7 +202,7 @@ const maxFills = 24
 func (p *packer) survey(seed *item) {
 	p.visit++
 	p.choices = p.choices[:0]
-	p.market.reset(p.dimensions)
+	p.tariff.reset(p.dimensions)
 	for _, l := range seed.kind.lanes {
 		before := len(p.choices)
 		for _, c := range l.candidates {
@@ -209,7 +222,7 @@ func (p *packer) survey(seed *item) {
 		for _, k := range l.kinds {
 			if k.tidy(); len(k.items) > 0 && k.visit != p.visit {
 				k.visit = p.visit
-				p.market.addDemand(k)
+				p.tariff.addDemand(k)
 			}
 		}
 	}

@@ -27,7 +27,7 @@ func (d *disruptor) estimate(p proposal) *whatIf {
 const (
 	// maxRehearsals bounds how often a move's launches are added to.
 	maxRehearsals   = 4
-	rehearsalEffort = fullEffort / 25
+	rehearsalEffort = fullEffort / 20
 )
 
 // rehearsed plans a move that is to be made. It weighs the cheapest launches
