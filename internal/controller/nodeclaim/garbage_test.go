@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/dovetail/dovetail/internal/aws/cloud"
@@ -51,8 +50,8 @@ func TestClaimIsCollectedOnceItsInstanceIsGoneAndItsNodeSilent(t *testing.T) {
 		dead, deadNode := h.machine("dead")
 		ready, _ := h.machine("ready")
 		silent, silentNode := h.machine("silent")
-		h.setReady(deadNode, corev1.ConditionUnknown)
-		h.setReady(silentNode, corev1.ConditionUnknown)
+		h.silence(deadNode)
+		h.silence(silentNode)
 		delete(h.cloud.instances, dead.Status.ProviderID)
 		delete(h.cloud.instances, ready.Status.ProviderID)
 
@@ -65,7 +64,7 @@ func TestClaimIsCollectedOnceItsInstanceIsGoneAndItsNodeSilent(t *testing.T) {
 func TestFailedListingCollectsNothing(t *testing.T) {
 	scenario(t, func(h *harness) {
 		claim, node := h.machine("unlisted")
-		h.setReady(node, corev1.ConditionUnknown)
+		h.silence(node)
 		clear(h.cloud.instances)
 		h.cloud.add("stray")
 		h.cloud.listErr = errors.New("the second page failed")

@@ -175,7 +175,7 @@ func TestPodObjectOutlivesTheInstanceOfAnUnreachableNode(t *testing.T) {
 		claim, node := h.machine("a", func(c *karpv1.NodeClaim) {
 			c.Annotations = map[string]string{karpv1.AnnotationTerminationTimestamp: time.Now().Format(time.RFC3339)}
 		})
-		h.setReady(node, corev1.ConditionUnknown)
+		h.silence(node)
 		h.Add(lingering(envtest.Running("database-0", node)))
 		removed := h.removals()
 		h.Observe(func(before, after client.Object) {
@@ -199,7 +199,7 @@ func TestInstanceThatDiesMidDrainIsReleased(t *testing.T) {
 		clear(h.cloud.instances)
 		h.pass(50 * time.Second)
 		h.want(h.exists(node), "a Ready node is kept, whatever EC2 says")
-		h.setReady(node, corev1.ConditionUnknown)
+		h.silence(node)
 		h.pass(time.Second)
 		h.want(!h.exists(node) && !h.exists(claim), "node and claim are gone")
 	})
