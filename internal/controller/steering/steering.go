@@ -106,10 +106,12 @@ func (s *Steerer) Start(ctx context.Context) error {
 	var writers sync.WaitGroup
 	defer writers.Wait()
 	for s.enabled && s.bell.Wait(ctx, s.Clock, idleStep) {
+		start := s.Clock.Now()
 		for _, write := range s.step(ctx) {
 			writers.Go(func() { s.send(ctx, write) })
 		}
-		s.Sleep(ctx, stepSpacing)
+		// A step costs as much as there are promises, so large plans get fewer steps.
+		s.Sleep(ctx, min(max(stepSpacing, 10*s.Clock.Since(start)), idleStep))
 	}
 	return nil
 }
