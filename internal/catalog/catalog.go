@@ -135,10 +135,10 @@ func (r *Region) Shapes(in Input) ([]*engine.Shape, error) {
 		if len(shape.Offerings) == 0 || !sizer.size(shape, &m.Info) {
 			continue
 		}
-		in.Measured[shape.Name].correct(shape)
 		shape.Special = special(&m.Info, shape.Capacity)
 		shapes = append(shapes, shape)
 	}
+	correct(shapes, in.Measured)
 	return shapes, nil
 }
 

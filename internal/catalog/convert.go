@@ -13,14 +13,21 @@ import (
 	"github.com/dovetail/dovetail/internal/engine"
 )
 
+// boundless stands for any amount that is too large to count with. No fleet has as much of anything.
+const boundless = 1 << 56
+
 // Resources converts quantities to the engine's units, rounding up.
 func Resources(list corev1.ResourceList) engine.Resources {
 	resources := make(engine.Resources, len(list))
 	for name, quantity := range list {
+		scale, units := resource.Scale(0), quantity.AsApproximateFloat64()
 		if name == corev1.ResourceCPU {
-			resources[engine.CPU] = quantity.MilliValue()
+			scale, units = resource.Milli, units*1000
+		}
+		if units < boundless {
+			resources[string(name)] = quantity.ScaledValue(scale)
 		} else {
-			resources[string(name)] = quantity.Value()
+			resources[string(name)] = boundless
 		}
 	}
 	return resources

@@ -1,7 +1,10 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
+	"math"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,6 +71,58 @@ func lowest(a, b map[string]int64) map[string]int64 {
 func (m Measurement) Equal(other Measurement) bool {
 	return maps.Equal(m.Capacity, other.Capacity) && maps.Equal(m.Allocatable, other.Allocatable) &&
 		maps.Equal(m.Attachments, other.Attachments)
+}
+
+// correct replaces predictions with what nodes have shown. What kept one type
+// short, such as user data, does so on the class's other types too, and finding
+// that out for each would cost a launch.
+func correct(shapes []*engine.Shape, measured map[string]Measurement) {
+	for _, resource := range []string{engine.CPU, engine.Memory, engine.Pods, engine.EphemeralStorage} {
+		var seen []shortfall
+		for _, shape := range shapes {
+			if m := measured[shape.Name]; m.Allocatable[resource] > 0 {
+				seen = append(seen, shortfall{shape.Capacity[resource], shape.Allocatable[resource] - m.beforeHugePages(resource)})
+			}
+		}
+		if len(seen) == 0 {
+			continue
+		}
+		for _, shape := range shapes {
+			shape.Allocatable[resource] = max(shape.Allocatable[resource]-expectedShortfall(seen, resource, shape.Capacity[resource]), 0)
+		}
+	}
+	for _, shape := range shapes {
+		measured[shape.Name].correct(shape)
+	}
+}
+
+// shortfall is how much less than predicted a type of some capacity had to give.
+type shortfall struct{ capacity, amount int64 }
+
+// expectedShortfall goes by the type nearest in size. It is the lesser of a
+// fixed amount and a share, since too high a guess would never be put right.
+func expectedShortfall(seen []shortfall, resource string, capacity int64) int64 {
+	ratio := func(s shortfall) float64 { return float64(capacity) / float64(s.capacity) }
+	nearest := slices.MinFunc(seen, func(a, b shortfall) int {
+		return cmp.Compare(math.Abs(math.Log(ratio(a))), math.Abs(math.Log(ratio(b))))
+	})
+	// Another size of disk, or limit on pods, has another cause.
+	if nearest.amount <= 0 || nearest.capacity != capacity && resource != engine.CPU && resource != engine.Memory {
+		return 0
+	}
+	return int64(float64(nearest.amount) * min(ratio(nearest), 1))
+}
+
+// beforeHugePages is an allocatable amount with huge pages added back to memory.
+// On other types it is for overlays to take them off.
+func (m Measurement) beforeHugePages(resource string) int64 {
+	amount := m.Allocatable[resource]
+	for name, pages := range m.Capacity {
+		if resource == engine.Memory && IsHugePages(name) {
+			amount += pages
+		}
+	}
+	return amount
 }
 
 func (m Measurement) correct(shape *engine.Shape) {

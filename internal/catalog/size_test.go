@@ -207,3 +207,36 @@ func TestRealNodesCorrectThePrediction(t *testing.T) {
 		t.Errorf("another type's limit became %d", other.Attachments[EBSDriver])
 	}
 }
+
+// Otherwise a pod that the first node is too small for would try every type of that size in turn.
+func TestOneSmallNodeCorrectsTheTypesNotSeenYet(t *testing.T) {
+	in := newInput(t, "")
+	memory := func(name string) int64 { return shapeOf(t, in, name).Allocatable["memory"] / mebibyte }
+	predicted := map[string]int64{}
+	for _, name := range []string{"m5.large", "m6a.large", "c5.large", "m5.2xlarge", "m5.24xlarge", "m6a.24xlarge"} {
+		predicted[name] = memory(name)
+	}
+	short := func(name string, mib int64) Measurement {
+		return Measurement{Allocatable: map[string]int64{"memory": (predicted[name] - mib) * mebibyte}}
+	}
+	in.Measured = map[string]Measurement{
+		"m5.large":    short("m5.large", 2048),
+		"m5.24xlarge": short("m5.24xlarge", -500),
+		"m6a.large":   {Attachments: map[string]int64{EBSDriver: 5}},
+	}
+	for name, want := range map[string]int64{"m5.large": 2048, "m6a.large": 2048, "m5.2xlarge": 2048, "c5.large": 1024, "m6a.24xlarge": 0} {
+		if got := predicted[name] - memory(name); got < want-1 || got > want+1 {
+			t.Errorf("%s is %d MiB short of its prediction, want %d", name, got, want)
+		}
+	}
+}
+
+func TestHugeQuantitiesDoNotWrapAround(t *testing.T) {
+	for _, text := range []string{"1e16", "9223372036854775807", "1e19", "1e30", "100Ei"} {
+		for name, amount := range Resources(corev1.ResourceList{"cpu": resource.MustParse(text), "memory": resource.MustParse(text)}) {
+			if amount < 1e15 {
+				t.Errorf("%s of %s is read as %d", text, name, amount)
+			}
+		}
+	}
+}
