@@ -98,7 +98,7 @@ func TestZonalShiftClosesTheZoneUntilItExpires(t *testing.T) {
 	w.restart()
 	w.resolve(w.class)
 	equal(t, "offerings open in the zone", openInA(), 0)
-	w.fails(w.claim(m5Large, inA), cloud.ErrInsufficientCapacity)
+	_ = w.fails(w.claim(m5Large, inA), cloud.ErrInsufficientCapacity)
 	if zone := w.launch(w.claim(m5Large)).Zone; zone == zoneA {
 		t.Errorf("launched in %s", zone)
 	}
