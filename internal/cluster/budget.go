@@ -38,6 +38,10 @@ func (s *State) deleteBudget(pdb *policyv1.PodDisruptionBudget) {
 func (s *State) Budgets(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.budgetsOf(pod)
+}
+
+func (s *State) budgetsOf(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
 	var found []*policyv1.PodDisruptionBudget
 	for _, b := range s.budgets[pod.Namespace] {
 		if b.selector.Matches(labels.Set(pod.Labels)) {

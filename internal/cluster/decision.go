@@ -12,6 +12,9 @@ type Decision struct {
 	Launches   []Launch
 	Placements []Placement
 	Unplaced   []Refusal
+
+	// moving marks the decision of a Move.
+	moving bool
 }
 
 // Launch is a new node and its pods.
@@ -35,16 +38,20 @@ type Placement struct {
 // Decide hands out each group's pods, oldest first: to existing nodes, then to
 // new ones. So the youngest are the ones left over.
 func (s *Snapshot) Decide(plan *engine.Plan) *Decision {
-	pods := dealer{members: s.Members, dealt: make([]cursor, len(s.Members))}
-	decision := &Decision{}
+	views := map[*engine.Node]*Node{}
 	if len(plan.Placements) > 0 {
-		views := make(map[*engine.Node]*Node, len(s.views))
 		for _, view := range s.views {
 			views[view.engine] = view
 		}
-		for _, placement := range plan.Placements {
-			decision.Placements = append(decision.Placements, Placement{Node: views[placement.Node], Pods: pods.deal(placement.Pods...)})
-		}
+	}
+	return s.decide(plan, views)
+}
+
+func (s *Snapshot) decide(plan *engine.Plan, views map[*engine.Node]*Node) *Decision {
+	pods := dealer{members: s.Members, dealt: make([]cursor, len(s.Members))}
+	decision := &Decision{}
+	for _, placement := range plan.Placements {
+		decision.Placements = append(decision.Placements, Placement{Node: views[placement.Node], Pods: pods.deal(placement.Pods...)})
 	}
 	for i := range plan.Launches {
 		launch := &plan.Launches[i]
@@ -93,7 +100,7 @@ func (s *State) Commit(decision *Decision) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waves++
-	w := &wave{lastBind: s.clock.Now()}
+	w := &wave{lastBind: s.clock.Now(), moving: decision.moving}
 	for _, placement := range decision.Placements {
 		if m := placement.Node.machine; s.machines.Has(m) {
 			s.promiseAll(m, placement.Pods, w, placement.Node.Labels)
@@ -117,6 +124,9 @@ func (s *State) Commit(decision *Decision) {
 func (s *State) promiseAll(m *machine, pods []Pods, w *wave, labels map[string]string) {
 	for _, p := range pods {
 		e := p.entry
+		if w.moving && IsImaginary(e.pod) {
+			s.release(e)
+		}
 		if s.entries.Has(e) && e.promise == nil && e.count == 1 && e.pod.Spec.NodeName == p.Spec.NodeName && IsMovable(e.pod) {
 			s.promiseTo(m, e, w, labels)
 		}

@@ -52,6 +52,9 @@ func (s *State) setPod(pod *corev1.Pod, described *spec) {
 	if IsPending(pod) {
 		s.waiting.Insert(e)
 	}
+	if pod.Spec.NodeName == "" {
+		s.unbound.Insert(e)
+	}
 	s.daemonPodSeen(e)
 }
 
@@ -115,6 +118,7 @@ func (s *State) index(e *entry) {
 
 func (s *State) unindex(e *entry) {
 	s.waiting.Delete(e)
+	s.unbound.Delete(e)
 	if node := e.pod.Spec.NodeName; node != "" {
 		s.podsByNode.remove(node, e)
 		s.touchNode(node)

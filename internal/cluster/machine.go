@@ -89,9 +89,7 @@ func (m *machine) deleting() bool {
 
 func (m *machine) closed() bool { return m.deleting() || m.hasTaint(karpv1.TaintKeyDisrupted) }
 
-func (m *machine) hasTaint(key string) bool {
-	return m.node != nil && slices.ContainsFunc(m.node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
-}
+func (m *machine) hasTaint(key string) bool { return hasTaint(m.node, key) }
 
 func (s *State) setNode(node *corev1.Node) {
 	m := s.nodes[node.Name]
@@ -239,10 +237,8 @@ func (s *State) refreshMachines() {
 	if len(s.staleMachines) == 0 {
 		return
 	}
+	s.releaseClosed()
 	for m := range s.staleMachines {
-		if m.closed() {
-			s.releaseAll(m)
-		}
 		m.view = s.buildView(m)
 	}
 	s.staleMachines = sets.New[*machine]()

@@ -170,7 +170,7 @@ func (m *machine) resources() (capacity, allocatable engine.Resources) {
 func (m *machine) taints() []engine.Taint {
 	var taints []corev1.Taint
 	if m.node != nil {
-		taints = slices.Clone(m.node.Spec.Taints)
+		taints = slices.DeleteFunc(slices.Clone(m.node.Spec.Taints), func(t corev1.Taint) bool { return t.Key == NextInLineTaint().Key })
 		if m.node.Spec.Unschedulable && !m.hasTaint(corev1.TaintNodeUnschedulable) {
 			taints = append(taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 		}

@@ -49,15 +49,25 @@ func DoNotDisrupt(pod *corev1.Pod, now time.Time) bool {
 	if IsTerminal(pod) || pod.DeletionTimestamp != nil {
 		return false
 	}
-	value := pod.Annotations[karpv1.AnnotationDoNotDisrupt]
-	if value == "true" {
+	if pod.Annotations[karpv1.AnnotationDoNotDisrupt] == "true" {
 		return true
 	}
-	grace, err := time.ParseDuration(value)
-	if err != nil || grace <= 0 {
-		return false
+	until, timed := ProtectedUntil(pod)
+	return timed && (until.IsZero() || now.Before(until))
+}
+
+// ProtectedUntil reads a do-not-disrupt annotation that holds a duration. The
+// time is zero if there is none, or the pod has not started.
+func ProtectedUntil(pod *corev1.Pod) (until time.Time, timed bool) {
+	value, annotated := pod.Annotations[karpv1.AnnotationDoNotDisrupt]
+	if !annotated {
+		return time.Time{}, false
 	}
-	return pod.Status.StartTime == nil || now.Before(pod.Status.StartTime.Add(grace))
+	grace, err := time.ParseDuration(value)
+	if timed = err == nil && grace > 0; !timed || pod.Status.StartTime == nil {
+		return time.Time{}, timed
+	}
+	return pod.Status.StartTime.Add(grace), true
 }
 
 // EvictionCost weighs evicting a pod, from 0 to 10. An ordinary pod costs 1.

@@ -32,6 +32,8 @@ type wave struct {
 	// lastBind starts at the time of the decision. While it moves, the
 	// kube-scheduler is still working through the wave.
 	lastBind time.Time
+	// moving marks a move's promises. They are to pods that still run, and last until those are evicted.
+	moving bool
 }
 
 func (s *State) promiseTo(m *machine, e *entry, w *wave, labels map[string]string) {
@@ -41,6 +43,7 @@ func (s *State) promiseTo(m *machine, e *entry, w *wave, labels map[string]strin
 		m.lastChosen = w.lastBind
 	}
 	s.touch(m)
+	s.touchNode(e.pod.Spec.NodeName)
 }
 
 func (s *State) release(e *entry) {
@@ -51,14 +54,34 @@ func (s *State) release(e *entry) {
 	if m.node != nil {
 		e.ownNomination = m.node.Name
 	}
+	if e.promise.wave.moving && !IsImaginary(e.pod) {
+		// The pod's successor does not exist yet.
+		m.lastChosen = s.clock.Now()
+	}
 	m.promised = slices.DeleteFunc(m.promised, func(other *entry) bool { return other == e })
 	e.promise = nil
 	s.touch(m)
+	s.touchNode(e.pod.Spec.NodeName)
 }
 
 func (s *State) releaseAll(m *machine) {
 	for len(m.promised) > 0 {
 		s.release(m.promised[len(m.promised)-1])
+	}
+}
+
+// releaseClosed ends the promises of nodes that take no more pods. A buffer keeps
+// its room on a tainted node, since the move that tainted it takes the buffer along.
+func (s *State) releaseClosed() {
+	for _, m := range s.staleMachines.UnsortedList() {
+		if !m.closed() {
+			continue
+		}
+		for _, e := range slices.Clone(m.promised) {
+			if !IsImaginary(e.pod) || m.deleting() || m.claim == nil {
+				s.release(e)
+			}
+		}
 	}
 }
 
@@ -77,7 +100,7 @@ func lapseTime(e *entry) time.Time {
 	switch {
 	case p.broken:
 		return p.wave.lastBind.Add(brokenPromiseFor)
-	case IsImaginary(e.pod) || !p.machine.initialized():
+	case IsImaginary(e.pod) || p.wave.moving || !p.machine.initialized():
 		return time.Time{}
 	case p.machine.initializedAt.After(p.wave.lastBind):
 		return p.machine.initializedAt.Add(promiseFor)

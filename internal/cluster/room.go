@@ -22,7 +22,8 @@ func newRoom(view *Node, taints []engine.Taint, attachLimits map[string]int64) *
 	return &room{
 		node: &engine.Node{
 			Name: view.Name, Labels: view.Labels, Taints: taints, Starting: !view.Initialized,
-			Free: maps.Clone(view.Allocatable), FreeAttachments: attachLimits,
+			Leaving:     hasTaint(view.Node, NextInLineTaint().Key),
+			Allocatable: view.Allocatable, Free: maps.Clone(view.Allocatable), FreeAttachments: attachLimits,
 		},
 		groups:   map[*engine.Pod]int{},
 		attached: sets.New[attachment](),
@@ -90,6 +91,22 @@ func (r *room) holds(e *entry) bool {
 	return e.class.pod.Requests.FitsIn(r.node.Free)
 }
 
+// hasTwin reports whether a replica of the pod is on the node that the pod may
+// not join. The successor of one evicted pod often takes the place of the next.
+func (r *room) hasTwin(pod *engine.Pod) bool {
+	at, present := r.groups[pod]
+	if !present {
+		return false
+	}
+	return len(pod.HostPorts) > 0 ||
+		slices.ContainsFunc(pod.AntiAffinity, func(t engine.PodTerm) bool {
+			return t.Weight == 0 && t.TopologyKey == engine.LabelHostname && t.Selector.Picks(pod)
+		}) ||
+		slices.ContainsFunc(pod.Spreads, func(s engine.Spread) bool {
+			return !s.Preferred && s.TopologyKey == engine.LabelHostname && s.Selector.Picks(pod) && r.node.Pods[at].Count >= s.MaxSkew
+		})
+}
+
 func (s *State) addBound(r *room, view *Node) {
 	if view.Node == nil {
 		return
@@ -101,7 +118,8 @@ func (s *State) addBound(r *room, view *Node) {
 			r.daemons.Insert(key)
 			view.DaemonRequested.Add(e.class.pod.Requests, 1)
 		}
-		if e.pod.DeletionTimestamp != nil {
+		// A pod that is promised another node counts for topology there.
+		if e.pod.DeletionTimestamp != nil || e.promise != nil {
 			r.take(e)
 		} else {
 			r.add(e)
@@ -121,7 +139,8 @@ func (s *State) addMissingDaemons(r *room) {
 // those that the node can no longer keep.
 func addPromised(r *room, view *Node) {
 	for _, e := range view.machine.promised {
-		e.promise.broken = !r.admits(e.class.pod) || !r.holds(e) || e.promise.changedDomain(e.class.pod, view.Labels)
+		e.promise.broken = !r.admits(e.class.pod) || !r.holds(e) || e.promise.changedDomain(e.class.pod, view.Labels) ||
+			e.promise.wave.moving && r.hasTwin(e.class.pod)
 		switch {
 		case e.promise.broken:
 			continue

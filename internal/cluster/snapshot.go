@@ -50,6 +50,10 @@ type Refusal struct {
 func (s *State) Snapshot(catalogs map[string]*engine.Catalog) *Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.snapshot(catalogs)
+}
+
+func (s *State) snapshot(catalogs map[string]*engine.Catalog) *Snapshot {
 	now := s.clock.Now()
 	for pool, shapes := range catalogs {
 		s.setCatalog(pool, shapes)
@@ -170,7 +174,10 @@ func (s *State) needingNodes() []*entry {
 }
 
 func (s *Snapshot) addPending(entries []*entry) {
-	groups, refusals := map[*class]int{}, map[string]int{}
+	groups, refusals := map[*engine.Pod]int{}, map[string]int{}
+	for at, group := range s.Pending {
+		groups[group.Pod] = at
+	}
 	for _, e := range entries {
 		pods := Pods{Pod: e.pod, Count: e.count, Requests: e.class.pod.Requests, entry: e}
 		if reason := cmp.Or(e.spec.Refusal, e.volumes.refusal); reason != "" {
@@ -182,9 +189,9 @@ func (s *Snapshot) addPending(entries []*entry) {
 			s.Skipped[at].Pods = append(s.Skipped[at].Pods, pods)
 			continue
 		}
-		at, known := groups[e.class]
+		at, known := groups[e.class.pod]
 		if !known {
-			at, groups[e.class] = len(s.Pending), len(s.Pending)
+			at, groups[e.class.pod] = len(s.Pending), len(s.Pending)
 			s.Pending = append(s.Pending, engine.Group{Pod: e.class.pod})
 			s.Members = append(s.Members, nil)
 		}

@@ -47,6 +47,7 @@ type State struct {
 	entries      sets.Set[*entry]
 	staleEntries sets.Set[*entry]
 	waiting      sets.Set[*entry] // unbound and in need of a node
+	unbound      sets.Set[*entry] // real pods, whether a scheduler has tried them or not
 	pods         map[types.NamespacedName]*entry
 	podsByNode   index[string, *entry]
 	podsByClaim  index[types.NamespacedName, *entry] // by PersistentVolumeClaim
@@ -82,6 +83,7 @@ func New(clock clock.PassiveClock, options Options) *State {
 		entries:      sets.New[*entry](),
 		staleEntries: sets.New[*entry](),
 		waiting:      sets.New[*entry](),
+		unbound:      sets.New[*entry](),
 		pods:         map[types.NamespacedName]*entry{},
 		podsByNode:   index[string, *entry]{},
 		podsByClaim:  index[types.NamespacedName, *entry]{},

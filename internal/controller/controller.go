@@ -118,16 +118,27 @@ func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cl
 		StaticPools: o.Gates.StaticCapacity,
 		Planned:     steerer.Wake,
 	})
-	provider.OnChange(provisioner.Reconsider)
 	lifecycle := &nodeclaim.Lifecycle{Env: e, Cloud: provider, Gate: steerer, Outcomes: health, Activity: activity}
-	emptiness := &disruption.Emptiness{Env: e, Activity: activity, ChosenFor: max(2*o.BatchMax, 10*time.Second)}
+	disruptor := disruption.New(e, provisioner, cluster.ReviewOptions{
+		MinSaving:    o.MinSaving,
+		SpotToSpot:   o.Gates.SpotToSpotConsolidation,
+		StaticPools:  o.Gates.StaticCapacity,
+		ChosenFor:    max(2*o.BatchMax, 10*time.Second),
+		LastPodEvent: activity.LastPodEvent,
+	})
+	reconsider := func() {
+		provisioner.Reconsider()
+		disruptor.Reconsider()
+	}
+	provider.OnChange(reconsider)
 
 	errs := []error{
-		feed.connect(ctx, e.State, provisioner.Observe, steerer.Observe),
+		feed.connect(ctx, e.State, provisioner.Observe, steerer.Observe, disruptor.Observe),
 		mgr.Add(provider),
 		mgr.Add(provisioner),
 		mgr.Add(steerer),
-		mgr.Add(&disruption.Executor{Env: e, Methods: []disruption.Method{emptiness}}),
+		mgr.Add(disruptor),
+		(&disruption.Drift{Env: e, Cloud: provider}).Setup(mgr),
 		lifecycle.Setup(mgr, steerer.Opened()),
 		(&nodepool.Reconciler{Env: e, Health: health}).Setup(mgr),
 		(&nodeclass.Reconciler{Env: e, Cloud: provider}).Setup(mgr),
@@ -150,7 +161,7 @@ func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cl
 		errs = append(errs, (&overlay.Reconciler{Env: e, Cloud: provider}).Setup(mgr))
 	}
 	if o.Gates.CapacityBuffer {
-		errs = append(errs, (&buffer.Reconciler{Env: e, Changed: provisioner.Reconsider}).Setup(mgr))
+		errs = append(errs, (&buffer.Reconciler{Env: e, Changed: reconsider}).Setup(mgr))
 	}
 	return errors.Join(errs...)
 }

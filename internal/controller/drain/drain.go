@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,12 +24,8 @@ import (
 	"github.com/dovetail/dovetail/internal/controller/kube"
 )
 
-const (
-	// stuckAfter is how long past its deletion time a pod is still waited for.
-	stuckAfter = time.Minute
-	// evictionTimeout stops client-go from sitting out a long Retry-After.
-	evictionTimeout = 5 * time.Second
-)
+// evictionTimeout stops client-go from sitting out a long Retry-After.
+const evictionTimeout = 5 * time.Second
 
 // Progress is what one step of a drain found.
 type Progress struct {
@@ -60,6 +55,7 @@ func Step(ctx context.Context, e *env.Env, node *corev1.Node, deadline time.Time
 	}
 	now := e.Clock.Now()
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !Awaits(pod, now) })
+	e.State.SortForEviction(pods)
 	progress := Progress{Remaining: len(pods)}
 	turn := lastTurn
 	for _, pod := range pods {
@@ -90,17 +86,7 @@ func Step(ctx context.Context, e *env.Env, node *corev1.Node, deadline time.Time
 
 // Awaits reports whether a drain has to see the pod gone.
 func Awaits(pod *corev1.Pod, now time.Time) bool {
-	return !cluster.IsTerminal(pod) && !stays(pod, now)
-}
-
-// stays reports whether the pod goes down with its node: evicting it would
-// bring it straight back, or its kubelet has failed to stop it.
-func stays(pod *corev1.Pod, now time.Time) bool {
-	taint := karpv1.DisruptedTaint()
-	tolerates := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return t.ToleratesTaint(klog.Background(), &taint, false)
-	})
-	return tolerates || cluster.IsMirror(pod) || kube.Deleting(pod) && now.Sub(pod.DeletionTimestamp.Time) > stuckAfter
+	return !cluster.IsTerminal(pod) && !cluster.StaysPut(pod, now)
 }
 
 const lastTurn = 3
@@ -164,7 +150,7 @@ func evict(ctx context.Context, e *env.Env, pod *corev1.Pod) string {
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
 		return ""
 	}
-	if refusal := BudgetRefusal(e.State, pod); refusal != "" {
+	if refusal := e.State.BudgetRefusal(pod); refusal != "" {
 		return refusal
 	}
 	return "could not be evicted: " + err.Error()
@@ -178,30 +164,4 @@ func countEviction(e *env.Env, err error) {
 	case errors.As(err, &status):
 		e.Metrics.EvictionRequests.WithLabelValues(strconv.Itoa(int(status.Status().Code))).Inc()
 	}
-}
-
-// BudgetRefusal says why the pod's PodDisruptionBudgets would refuse an
-// eviction, or returns "".
-func BudgetRefusal(state *cluster.State, pod *corev1.Pod) string {
-	budgets := state.Budgets(pod)
-	var names []string
-	for _, budget := range budgets {
-		names = append(names, budget.Name)
-	}
-	switch {
-	case len(budgets) > 1:
-		return "cannot be evicted while several PodDisruptionBudgets select it: " + strings.Join(names, ", ")
-	case len(budgets) == 0, budgets[0].Status.DisruptionsAllowed > 0:
-		return ""
-	case ptr.Deref(budgets[0].Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow && !isReady(pod):
-		return ""
-	default:
-		return "is protected by PodDisruptionBudget " + names[0]
-	}
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -45,7 +45,7 @@ func stayingVolumes(ctx context.Context, e *env.Env, node *corev1.Node) (map[str
 	}
 	staying := map[string]bool{}
 	for _, pod := range pods {
-		if cluster.IsTerminal(pod) || !stays(pod, e.Clock.Now()) {
+		if cluster.IsTerminal(pod) || !cluster.StaysPut(pod, e.Clock.Now()) {
 			continue
 		}
 		for i := range pod.Spec.Volumes {

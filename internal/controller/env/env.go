@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
@@ -83,6 +84,19 @@ func (e *Env) Retire(ctx context.Context, claim *karpv1.NodeClaim, reason string
 		e.State.Set(deleted)
 	}
 	return nil
+}
+
+// ClaimRequests asks for the reconciliation of the claims that pass the filter.
+func (e *Env) ClaimRequests(ctx context.Context, filter client.ListOption) []reconcile.Request {
+	claims, err := kube.Claims(ctx, e.Client, filter)
+	if err != nil {
+		e.Log.ErrorContext(ctx, "listing NodeClaims failed", "error", err)
+	}
+	var requests []reconcile.Request
+	for _, claim := range claims {
+		requests = append(requests, reconcile.Request{NamespacedName: kube.Named(claim.Name)})
+	}
+	return requests
 }
 
 // Sleep waits for the duration, and returns false if ctx ended first.

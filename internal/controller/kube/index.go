@@ -17,15 +17,13 @@ const (
 	ByNodeName   = "spec.nodeName"
 	ByProviderID = "providerID"
 	ByInstanceID = "instanceID"
-	ByNomination = "nomination"
 )
 
 // AddIndexes indexes pods and volume attachments ByNodeName, Nodes and NodeClaims
-// ByProviderID, NodeClaims ByInstanceID, and unbound pods ByNomination.
+// ByProviderID, and NodeClaims ByInstanceID.
 func AddIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		index(ctx, indexer, &corev1.Pod{}, ByNodeName, func(p *corev1.Pod) string { return p.Spec.NodeName }),
-		index(ctx, indexer, &corev1.Pod{}, ByNomination, Nomination),
 		index(ctx, indexer, &storagev1.VolumeAttachment{}, ByNodeName, func(a *storagev1.VolumeAttachment) string { return a.Spec.NodeName }),
 		index(ctx, indexer, &corev1.Node{}, ByProviderID, func(n *corev1.Node) string { return n.Spec.ProviderID }),
 		index(ctx, indexer, &karpv1.NodeClaim{}, ByProviderID, func(c *karpv1.NodeClaim) string { return c.Status.ProviderID }),

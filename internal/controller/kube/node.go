@@ -6,13 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// IsReady reports whether the node's Ready condition is True.
-func IsReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 // HasTaint reports whether the node has a taint of that key and effect.
 func HasTaint(node *corev1.Node, taint corev1.Taint) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })

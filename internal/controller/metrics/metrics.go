@@ -32,9 +32,16 @@ type Metrics struct {
 	NodeLifetime            *prometheus.HistogramVec // nodepool
 	EvictionRequests        *prometheus.CounterVec   // code
 
-	DisruptionDecisions *prometheus.CounterVec // decision, reason, consolidation_type
-	FailedValidations   *prometheus.CounterVec // consolidation_type
-	AllowedDisruptions  *prometheus.GaugeVec   // nodepool, reason
+	DisruptionDecisions *prometheus.CounterVec   // decision, reason, consolidation_type
+	PoolDecisions       *prometheus.CounterVec   // decision, reason, consolidation_type, nodepool
+	DisruptionFailures  *prometheus.CounterVec   // decision, reason, consolidation_type
+	FailedValidations   *prometheus.CounterVec   // consolidation_type
+	EligibleNodes       *prometheus.GaugeVec     // reason
+	ReviewDuration      *prometheus.HistogramVec // reason, consolidation_type
+	ConsolidationScore  *prometheus.HistogramVec // decision, nodepool, policy
+	ConsolidationMoves  *prometheus.CounterVec   // decision, nodepool, policy
+	AllowedDisruptions  *prometheus.GaugeVec     // nodepool, reason
+	BudgetsConsumed     *prometheus.GaugeVec     // nodepool, reason
 
 	MessagesReceived     *prometheus.CounterVec // message_type
 	MessagesDeleted      prometheus.Counter
@@ -86,7 +93,17 @@ func New(registry prometheus.Registerer) *Metrics {
 
 		DisruptionDecisions: counter(prefix+"voluntary_disruption_decisions_total", "Disruptions carried out.", "decision", "reason", "consolidation_type"),
 		FailedValidations:   counter(prefix+"voluntary_disruption_failed_validations_total", "Disruptions called off on a second look.", "consolidation_type"),
-		AllowedDisruptions:  gauge(prefix+"nodepools_allowed_disruptions", "Nodes that the budgets let go now.", "nodepool", "reason"),
+		PoolDecisions:       counter(prefix+"voluntary_disruption_decisions_by_nodepool_total", "Disruptions carried out, for each NodePool that they touch.", "decision", "reason", "consolidation_type", "nodepool"),
+		DisruptionFailures:  counter(prefix+"voluntary_disruption_queue_failures_total", "Disruptions undone because they could not be carried out.", "decision", "reason", "consolidation_type"),
+		EligibleNodes:       gauge(prefix+"voluntary_disruption_eligible_nodes", "Nodes that the last review could consider, budgets aside.", "reason"),
+		ReviewDuration:      histogram(prefix+"voluntary_disruption_decision_evaluation_duration_seconds", "Time to review the cluster.", 100*time.Microsecond, time.Minute, "reason", "consolidation_type"),
+		ConsolidationScore: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: prefix + "consolidation_score", Help: "Share of a Balanced NodePool's price saved, over the share of its disruption cost spent.",
+			Buckets: prometheus.ExponentialBuckets(0.125, 2, 10),
+		}, []string{"decision", "nodepool", "policy"}),
+		ConsolidationMoves: counter(prefix+"consolidation_moves_total", "Consolidations in Balanced NodePools.", "decision", "nodepool", "policy"),
+		BudgetsConsumed:    gauge(prefix+"nodepools_nodes_consuming_budgets", "Nodes that are being disrupted or are not Ready.", "nodepool", "reason"),
+		AllowedDisruptions: gauge(prefix+"nodepools_allowed_disruptions", "Nodes that the budgets let go now.", "nodepool", "reason"),
 
 		MessagesReceived:     counter(prefix+"interruption_received_messages_total", "Messages received from the interruption queue.", "message_type"),
 		MessagesDeleted:      counter(prefix+"interruption_deleted_messages_total", "Messages deleted from the interruption queue.").WithLabelValues(),

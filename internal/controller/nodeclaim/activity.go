@@ -23,9 +23,9 @@ type Activity struct {
 	last map[string]time.Time
 }
 
-// isPodEvent reports whether a pod other than a daemon has bound, begun to
+// IsPodEvent reports whether a pod other than a daemon has bound, begun to
 // terminate, finished or vanished. One of before and after may be nil.
-func isPodEvent(before, after *corev1.Pod) bool {
+func IsPodEvent(before, after *corev1.Pod) bool {
 	running := func(pod *corev1.Pod) bool {
 		return pod != nil && pod.Spec.NodeName != "" && !cluster.IsDaemon(pod) && !kube.Deleting(pod) && !cluster.IsTerminal(pod)
 	}
@@ -47,7 +47,8 @@ func (a *Activity) forget(node string) {
 	delete(a.last, node)
 }
 
-func (a *Activity) lastPodEvent(claim *karpv1.NodeClaim) time.Time {
+// LastPodEvent returns zero if the claim's node has had none.
+func (a *Activity) LastPodEvent(claim *karpv1.NodeClaim) time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if seen := a.last[claim.Status.NodeName]; seen.After(claim.Status.LastPodEventTime.Time) {
@@ -56,28 +57,14 @@ func (a *Activity) lastPodEvent(claim *karpv1.NodeClaim) time.Time {
 	return claim.Status.LastPodEventTime.Time
 }
 
-// ConsolidatableAt returns when the claim's node will have been left alone for
-// the pool's consolidateAfter, and false if it is never to be consolidated.
-func (a *Activity) ConsolidatableAt(claim *karpv1.NodeClaim, pool *karpv1.NodePool) (time.Time, bool) {
-	if pool == nil || pool.IsStatic() || !condition.IsTrue(claim, karpv1.ConditionInitialized) {
-		return time.Time{}, false
-	}
-	quiet, ok := pool.Spec.Disruption.ConsolidateAfter.Value()
-	since := a.lastPodEvent(claim)
-	if since.IsZero() {
-		since = condition.Get(claim, karpv1.ConditionInitialized).LastTransitionTime.Time
-	}
-	return since.Add(quiet), ok
-}
-
 // update brings lastPodEventTime and Consolidatable up to date. An event that
 // comes too soon after the last is written later, not dropped.
 func (a *Activity) update(m *machine) {
 	written := m.claim.Status.LastPodEventTime.Time
-	if seen := a.lastPodEvent(m.claim).Truncate(time.Second); seen.After(written) && m.reached(written.Add(podEventSpacing)) {
+	if seen := a.LastPodEvent(m.claim).Truncate(time.Second); seen.After(written) && m.reached(written.Add(podEventSpacing)) {
 		m.claim.Status.LastPodEventTime = metav1.NewTime(seen)
 	}
-	if from, ever := a.ConsolidatableAt(m.claim, m.pool); ever && m.reached(from) {
+	if from, ever := cluster.ConsolidatableAt(m.claim, m.pool, a.LastPodEvent(m.claim)); ever && m.reached(from) {
 		condition.SetTrue(m.claim, karpv1.ConditionConsolidatable, m.now)
 	} else {
 		condition.Clear(m.claim, karpv1.ConditionConsolidatable, m.now)

@@ -211,7 +211,7 @@ func initialize(m *machine, node *corev1.Node) {
 // Starting says what, apart from being closed, keeps pods off a new node. The
 // reason is "" if nothing does.
 func Starting(claim *karpv1.NodeClaim, node *corev1.Node) (reason, message string) {
-	if !kube.IsReady(node) {
+	if !cluster.IsReady(node) {
 		return karpv1.ReasonNodeNotReady, "the Node is not Ready"
 	}
 	for _, taint := range karpv1.CoreTaints(claim.Spec.StartupTaints) {

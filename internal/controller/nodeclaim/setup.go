@@ -63,7 +63,7 @@ func (l *Lifecycle) claimsOfNode(ctx context.Context, object client.Object) []re
 	if !ok {
 		return nil
 	}
-	return l.requests(ctx, client.MatchingFields{kube.ByProviderID: node.Spec.ProviderID})
+	return l.ClaimRequests(ctx, client.MatchingFields{kube.ByProviderID: node.Spec.ProviderID})
 }
 
 // claimsOfCSINode may miss a Node that has yet to be seen. Its own event follows.
@@ -79,19 +79,7 @@ func (l *Lifecycle) claimsOfCSINode(ctx context.Context, drivers client.Object) 
 }
 
 func (l *Lifecycle) claimsOfPool(ctx context.Context, pool client.Object) []reconcile.Request {
-	return l.requests(ctx, client.MatchingLabels{karpv1.LabelNodePool: pool.GetName()})
-}
-
-func (l *Lifecycle) requests(ctx context.Context, filter client.ListOption) []reconcile.Request {
-	claims, err := kube.Claims(ctx, l.Client, filter)
-	if err != nil {
-		l.Log.ErrorContext(ctx, "listing NodeClaims failed", "error", err)
-	}
-	var requests []reconcile.Request
-	for _, claim := range claims {
-		requests = append(requests, reconcile.Request{NamespacedName: kube.Named(claim.Name)})
-	}
-	return requests
+	return l.ClaimRequests(ctx, client.MatchingLabels{karpv1.LabelNodePool: pool.GetName()})
 }
 
 func (l *Lifecycle) podEvents() handler.TypedEventHandler[*corev1.Pod, reconcile.Request] {
@@ -118,7 +106,7 @@ func (l *Lifecycle) podEvents() handler.TypedEventHandler[*corev1.Pod, reconcile
 
 // notePod returns the claim whose activity the change adds to, or "".
 func (l *Lifecycle) notePod(nodeName string, before, after *corev1.Pod) string {
-	if !isPodEvent(before, after) {
+	if !IsPodEvent(before, after) {
 		return ""
 	}
 	node := l.State.NodeNamed(nodeName)

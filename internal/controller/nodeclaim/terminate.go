@@ -17,6 +17,7 @@ import (
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/aws/cloud"
+	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/drain"
 	"github.com/dovetail/dovetail/internal/controller/env"
 	"github.com/dovetail/dovetail/internal/controller/kube"
@@ -136,7 +137,7 @@ func (l *Lifecycle) vacate(ctx context.Context, m *machine, node *corev1.Node, d
 // isDead reports whether the node's pods have stopped with its instance. A Ready
 // node is alive whatever EC2 says.
 func isDead(ctx context.Context, instances Cloud, node *corev1.Node) (bool, error) {
-	if kube.IsReady(node) {
+	if cluster.IsReady(node) {
 		return false, nil
 	}
 	instance, err := instances.Get(ctx, node.Spec.ProviderID)

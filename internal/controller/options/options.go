@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/dovetail/dovetail/internal/engine"
 )
 
 // The values of PreferencePolicy and MinValuesPolicy.
@@ -43,6 +45,7 @@ type Options struct {
 	IgnoreDRARequests bool
 	DisableSteering   bool
 	SteeringMaxWait   time.Duration
+	MinSaving         float64
 	Gates             Gates
 
 	BindAddress             string
@@ -100,6 +103,7 @@ func (o *Options) registerScheduling(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.IgnoreDRARequests, "ignore-dra-requests", true, "launch nothing for pods with resource claims")
 	flags.BoolVar(&o.DisableSteering, "disable-steering", false, "do not nominate pods to the nodes that were planned for them")
 	flags.DurationVar(&o.SteeringMaxWait, "steering-max-wait", 15*time.Second, "longest time that a new node stays closed for the others of its plan")
+	flags.Float64Var(&o.MinSaving, "consolidation-min-saving", engine.DefaultMinSaving, "fraction of the removed nodes' price that a consolidation has to save")
 	o.Gates = Gates{ReservedCapacity: true}
 	flags.Var(&o.Gates, "feature-gates", "features to switch on or off; unknown names are ignored")
 }
@@ -165,6 +169,7 @@ func (o *Options) validate() error {
 	require(o.PreferencePolicy == PreferencesRespect || o.PreferencePolicy == PreferencesIgnore, "preference-policy", "must be Respect or Ignore")
 	require(o.MinValuesPolicy == MinValuesStrict || o.MinValuesPolicy == MinValuesBestEffort, "min-values-policy", "must be Strict or BestEffort")
 	require(o.SteeringMaxWait >= 0 && o.SteeringMaxWait <= 5*time.Minute, "steering-max-wait", "must be from 0s to 5m")
+	require(o.MinSaving >= 0 && o.MinSaving < 1, "consolidation-min-saving", "must be a fraction from 0 to below 1, such as 0.05")
 	require(o.KubeClientQPS > 0, "kube-client-qps", "must be positive")
 	require(o.KubeClientBurst > 0, "kube-client-burst", "must be positive")
 	return errors.Join(errs...)
@@ -180,6 +185,5 @@ func (o *Options) Unsupported() []string {
 		}
 	}
 	note(!o.IgnoreDRARequests, "ignore-dra-requests=false: pods with resource claims still get no nodes")
-	note(o.Gates.SpotToSpotConsolidation, "feature gate SpotToSpotConsolidation: only empty nodes are consolidated")
 	return notes
 }

@@ -22,6 +22,7 @@ const (
 	creators      = 64
 	createTimeout = 30 * time.Second
 	metricsLabel  = "provisioner"
+	provisioned   = "provisioned"
 )
 
 // supply is what one pass may launch from.
@@ -47,7 +48,7 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		p.Metrics.SchedulingDuration.WithLabelValues(metricsLabel).Observe(took.Seconds())
 		p.logPlan(ctx, decision, plan.Price(), took)
 		p.State.Commit(decision)
-		p.create(ctx, decision.Launches)
+		p.Launch(ctx, decision.Launches, provisioned)
 	}
 	p.window.want(snapshot.NextLapse)
 	p.options.Planned()
@@ -62,6 +63,15 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// Catalogs returns what each pool can launch now, by name.
+func (p *Provisioner) Catalogs(ctx context.Context) (map[string]*engine.Catalog, error) {
+	supply, err := p.supply(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return supply.catalogs, nil
 }
 
 func (p *Provisioner) supply(ctx context.Context) (*supply, error) {
@@ -103,20 +113,20 @@ func (p *Provisioner) catalogOf(ctx context.Context, pool *karpv1.NodePool) (cat
 	return catalog, ""
 }
 
-// create creates the claims that State has assumed.
-func (p *Provisioner) create(ctx context.Context, launches []cluster.Launch) {
+// Launch creates the claims that State has assumed. reason labels the metric.
+func (p *Provisioner) Launch(ctx context.Context, launches []cluster.Launch, reason string) {
 	var work errgroup.Group
 	work.SetLimit(creators)
 	for _, launch := range launches {
 		work.Go(func() error {
-			p.createClaim(ctx, launch)
+			p.createClaim(ctx, launch, reason)
 			return nil
 		})
 	}
 	_ = work.Wait() // Each failure has been dealt with.
 }
 
-func (p *Provisioner) createClaim(ctx context.Context, launch cluster.Launch) {
+func (p *Provisioner) createClaim(ctx context.Context, launch cluster.Launch, reason string) {
 	ctx, cancel := context.WithTimeout(ctx, createTimeout)
 	defer cancel()
 	claim, pool := launch.Claim.DeepCopy(), launch.Pool.Name
@@ -130,7 +140,7 @@ func (p *Provisioner) createClaim(ctx context.Context, launch cluster.Launch) {
 	}
 	p.Log.InfoContext(ctx, "created NodeClaim", "nodeClaim", claim.Name, "instanceType", launch.Shape.Name,
 		"capacityType", launch.Offering.CapacityType, "pricePerHour", launch.Offering.Price, "pods", count(launch.Pods))
-	p.Metrics.ClaimsCreated.WithLabelValues("provisioned", pool, claim.Annotations[karpv1.AnnotationMinValuesRelaxed]).Inc()
+	p.Metrics.ClaimsCreated.WithLabelValues(reason, pool, claim.Annotations[karpv1.AnnotationMinValuesRelaxed]).Inc()
 }
 
 func (p *Provisioner) logPlan(ctx context.Context, decision *cluster.Decision, price float64, took time.Duration) {

@@ -28,7 +28,9 @@ func (p *Provisioner) scale(ctx context.Context, pool *karpv1.NodePool, catalog 
 	}
 	missing := int(*pool.Spec.Replicas) - len(members)
 	if missing < 0 {
-		return p.shrink(ctx, members, -missing)
+		// A member that is being replaced has its replacement among the others.
+		staying := slices.DeleteFunc(members, (*cluster.Node).IsMarked)
+		return p.shrink(ctx, staying, max(len(staying)-int(*pool.Spec.Replicas), 0))
 	}
 	if limit, limited := pool.Spec.Limits[karpv1.ResourceNodes]; limited {
 		missing = min(missing, int(limit.Value())-len(members)-leaving)
@@ -39,7 +41,7 @@ func (p *Provisioner) scale(ctx context.Context, pool *karpv1.NodePool, catalog 
 	snapshot := p.State.EmptyNodes(pool.Name, catalog, missing)
 	decision := snapshot.Decide(engine.Solve(&snapshot.Snapshot))
 	p.State.Commit(decision)
-	p.create(ctx, decision.Launches)
+	p.Launch(ctx, decision.Launches, provisioned)
 	for _, refusal := range decision.Unplaced {
 		p.Events.Record(pool, kube.Event{Warning: true, Reason: "NoCompatibleInstanceTypes", Message: refusal.Reason, Quiet: time.Minute})
 	}

@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// rolloutStalls is how long a rollout may go without a new pod before it counts
+// as paused. A canary or a partition can stand for days.
+const rolloutStalls = time.Minute
+
+type workloadKey struct{ namespace, kind, name string }
+
+// revisionOf names the Deployment or StatefulSet of a pod, and the revision that made it, if any.
+func revisionOf(pod *corev1.Pod) (workload workloadKey, revision string) {
+	if set := ownerName(pod, "apps/v1", "ReplicaSet"); set != "" {
+		revision = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+		return workloadKey{pod.Namespace, "Deployment", strings.TrimSuffix(strings.TrimSuffix(set, revision), "-")}, revision
+	}
+	if set := ownerName(pod, "apps/v1", "StatefulSet"); set != "" {
+		return workloadKey{pod.Namespace, "StatefulSet", set}, pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	}
+	return workloadKey{}, ""
+}
+
+// rollouts finds the workloads that run several revisions and have just made a
+// pod, each with the time at which it will count as paused.
+func (s *State) rollouts(now time.Time) map[workloadKey]time.Time {
+	type progress struct {
+		revision string
+		mixed    bool
+		newest   time.Time
+	}
+	workloads := map[workloadKey]*progress{}
+	for _, e := range s.pods {
+		workload, revision := revisionOf(e.pod)
+		if revision == "" {
+			continue
+		}
+		p := workloads[workload]
+		if p == nil {
+			p = &progress{revision: revision}
+			workloads[workload] = p
+		}
+		p.mixed = p.mixed || revision != p.revision
+		if created := e.pod.CreationTimestamp.Time; created.After(p.newest) {
+			p.newest = created
+		}
+	}
+	rolling := map[workloadKey]time.Time{}
+	for workload, p := range workloads {
+		if until := p.newest.Add(rolloutStalls); p.mixed && now.Before(until) {
+			rolling[workload] = until
+		}
+	}
+	return rolling
+}

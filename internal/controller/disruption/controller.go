@@ -1,0 +1,123 @@
+// Package disruption removes nodes voluntarily: empty ones, drifted ones, and
+// those whose pods could run for less. The cluster package says what may go;
+// this one says when, and carries it out.
+package disruption
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/env"
+	"github.com/dovetail/dovetail/internal/controller/kube"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+const (
+	// stepEvery is the pace while there is anything to do.
+	stepEvery = 500 * time.Millisecond
+	// undoTimeout fits inside the manager's time to shut down.
+	undoTimeout = 10 * time.Second
+	writers     = 32
+)
+
+// Launcher is the provisioner, so that all launches share one view of what can be launched.
+type Launcher interface {
+	// Catalogs has the pools that can launch now.
+	Catalogs(context.Context) (map[string]*engine.Catalog, error)
+	// Launch creates committed claims. One that cannot be created vanishes from State.
+	Launch(ctx context.Context, launches []cluster.Launch, reason string)
+}
+
+// Controller reviews the cluster after it changes, and takes each move through
+// its steps. Moves are data with due times, so any number are under way at
+// once and nothing sleeps.
+type Controller struct {
+	*env.Env
+	launcher Launcher
+	options  cluster.ReviewOptions
+	news     news
+
+	// The rest belongs to the loop.
+	moves    []*move
+	schedule schedule
+	wanted   map[string]*wish
+	setbacks setbacks
+	reporter reporter
+	// untidy is set while some node's marks are not as they should be.
+	untidy bool
+}
+
+// New returns a Controller that has yet to be started.
+func New(e *env.Env, launcher Launcher, options cluster.ReviewOptions) *Controller {
+	return &Controller{
+		Env: e, launcher: launcher, options: options,
+		news:     news{bell: kube.NewBell(), changed: true, stirredAt: e.Clock.Now()},
+		wanted:   map[string]*wish{},
+		setbacks: newSetbacks(),
+		reporter: newReporter(e),
+	}
+}
+
+// Start runs until ctx ends, and then undoes the moves that have deleted nothing yet.
+func (c *Controller) Start(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if err := c.step(ctx); err != nil && ctx.Err() == nil {
+			c.Log.ErrorContext(ctx, "disruption failed", "error", err)
+		}
+		if c.Sleep(ctx, stepEvery) && c.idle() {
+			c.news.bell.Wait(ctx, c.Clock, c.schedule.idleFor(c.Clock.Now()))
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+	defer cancel()
+	c.moves, c.wanted = nil, nil
+	for {
+		err := c.syncMarks(ctx)
+		if !c.untidy {
+			return nil
+		}
+		if !c.Sleep(ctx, stepEvery/5) {
+			c.Log.WarnContext(ctx, "some nodes keep their taints until a controller starts again", "error", err)
+			return nil
+		}
+	}
+}
+
+func (c *Controller) idle() bool {
+	return len(c.moves) == 0 && !c.untidy && c.schedule.owedSince.IsZero()
+}
+
+func (c *Controller) step(ctx context.Context) error {
+	c.takeNews()
+	advanceErr := c.advance(ctx)
+	reviewErr := c.reviewIfDue(ctx)
+	markErr := c.syncMarks(ctx)
+	c.reporter.budgets(c.State.Allowances())
+	return errors.Join(advanceErr, reviewErr, markErr, c.removeDuds(ctx))
+}
+
+// reviewOptions adds what failed moves have taught.
+func (c *Controller) reviewOptions() cluster.ReviewOptions {
+	options := c.options
+	options.Spared, options.Avoid = c.setbacks.current(c.Clock.Now())
+	return options
+}
+
+// inParallel works on every item, and returns the first error that the next
+// step's fresher state will not cure.
+func inParallel[T any](items []T, work func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(writers)
+	for _, item := range items {
+		group.Go(func() error {
+			_, err := kube.Result(0, work(item))
+			return err
+		})
+	}
+	return group.Wait()
+}

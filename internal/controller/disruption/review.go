@@ -1,0 +1,195 @@
+package disruption
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+const (
+	// calmAfter is how long pods must stand still for spare room to be believed.
+	// A cluster that never does is reviewed all the same, every restlessFor.
+	calmAfter   = 2 * time.Second
+	restlessFor = 30 * time.Second
+	// reviewEvery catches what no event announces.
+	reviewEvery = 5 * time.Minute
+	// restFactor keeps reviews to a fifth of the time, however large the cluster.
+	restFactor = 4
+	// orphanWait is how long a node that an earlier process launched may hold
+	// moves up while it starts. It may be a replacement, and would be launched twice.
+	orphanWait = 3 * time.Minute
+
+	// A node has to stay empty, or worth removing, this long whatever consolidateAfter says.
+	stayEmpty         = 5 * time.Second
+	stayUnderutilized = 10 * time.Second
+	// wishFades is how long a node may drop out of the plans and keep its standing.
+	wishFades = time.Minute
+)
+
+// schedule says when to review.
+type schedule struct {
+	// owedSince is the time of the first change that no full review has seen, or zero.
+	owedSince time.Time
+	stirredAt time.Time
+	// due is when time alone calls for a review. None starts before restUntil.
+	due, restUntil time.Time
+	lastFull       time.Time
+	// allowed is what the budgets allowed at the last look, by pool.
+	allowed map[string]map[engine.Reason]int
+	round   uint64
+}
+
+func (s *schedule) owe(now time.Time) {
+	if s.owedSince.IsZero() {
+		s.owedSince = now
+	}
+}
+
+func (s *schedule) dueBy(at time.Time) {
+	if !at.IsZero() && at.Before(s.due) {
+		s.due = at
+	}
+}
+
+// idleFor ends with the minute at the latest, when a budget's schedule may fire.
+func (s *schedule) idleFor(now time.Time) time.Duration {
+	return min(s.due.Sub(now), now.Truncate(time.Minute).Add(time.Minute).Sub(now))
+}
+
+// noteBudgets reports whether all that the budgets allow is in use, and has not changed.
+func (s *schedule) noteBudgets(allowances map[string]*cluster.Allowance, now time.Time) (exhausted bool) {
+	allowed := make(map[string]map[engine.Reason]int, len(allowances))
+	var used, left int
+	for name, a := range allowances {
+		allowed[name] = a.Allowed
+		used += a.Used()
+		for reason := range a.Allowed {
+			left = max(left, a.Left(reason))
+		}
+	}
+	if !maps.EqualFunc(allowed, s.allowed, maps.Equal) {
+		s.allowed = allowed
+		s.owe(now)
+		return false
+	}
+	return used > 0 && left == 0
+}
+
+// wish is a node that reviews would like to remove.
+type wish struct {
+	since, lastDue time.Time
+	// nextInLine is whether it should have the taint.
+	nextInLine bool
+}
+
+func (c *Controller) reviewIfDue(ctx context.Context) error {
+	now, s := c.Clock.Now(), &c.schedule
+	exhausted := s.noteBudgets(c.State.Allowances(), now)
+	if !now.Before(s.due) {
+		s.owe(now)
+	}
+	// Until it is marked and committed, a move holds neither its budget nor its room.
+	if s.owedSince.IsZero() || now.Before(s.restUntil) || exhausted && now.Sub(s.lastFull) < restlessFor ||
+		slices.ContainsFunc(c.moves, func(m *move) bool { return m.markedAt.IsZero() || !m.committed && m.Reason != engine.Empty }) {
+		return nil
+	}
+	catalogs, err := c.launcher.Catalogs(ctx)
+	if err != nil {
+		return err
+	}
+	options := c.reviewOptions()
+	calm := now.Sub(s.stirredAt) >= calmAfter || now.Sub(s.owedSince) >= restlessFor
+	options.OnlyEmpty = !calm || c.orphansStarting(now)
+	review := c.State.Review(catalogs, options)
+	outcome := review.Decide(s.round)
+	took := c.Clock.Since(now)
+	s.restUntil = now.Add(max(2*stepEvery, (1+restFactor)*took))
+
+	if !options.OnlyEmpty {
+		s.owedSince, s.lastFull, s.due = time.Time{}, now, now.Add(reviewEvery)
+		s.dueBy(review.NextChange)
+		s.dueBy(c.setbacks.nextChange(now))
+		c.reporter.review(review, outcome, took)
+	}
+	c.updateWishes(review, outcome, options.OnlyEmpty, now)
+	c.startRipe(ctx, outcome.Moves, now)
+	return nil
+}
+
+func (c *Controller) orphansStarting(now time.Time) bool {
+	return slices.ContainsFunc(c.State.Nodes(), func(node *cluster.Node) bool {
+		return node.Claim != nil && node.Wave == 0 && !node.Initialized && !node.Deleting && now.Sub(node.Claim.CreationTimestamp.Time) < orphanWait
+	})
+}
+
+// updateWishes notes the nodes that the outcome would remove, now or later.
+func (c *Controller) updateWishes(review *cluster.Review, outcome *cluster.Outcome, onlyEmpty bool, now time.Time) {
+	if !onlyEmpty {
+		// A node that is held up for a moment keeps its taint, or it would fill up again.
+		heldUp := map[string]bool{}
+		for _, v := range review.Verdicts {
+			heldUp[v.Node.Claim.Name] = v.Obstacle != nil && (v.Obstacle.Kind == cluster.ByActivity || v.Obstacle.Kind == cluster.ByPodBudget)
+		}
+		maps.DeleteFunc(c.wanted, func(_ string, w *wish) bool { return now.Sub(w.lastDue) >= wishFades && !w.nextInLine })
+		for claim, w := range c.wanted {
+			w.nextInLine = w.nextInLine && heldUp[claim] && now.Sub(w.lastDue) < wishFades
+		}
+	}
+	due := slices.Clone(outcome.NextInLine)
+	for _, m := range outcome.Moves {
+		due = append(due, m.Remove...)
+	}
+	for _, node := range due {
+		w := c.wanted[node.Claim.Name]
+		if w == nil || !w.nextInLine && now.Sub(w.lastDue) >= wishFades {
+			w = &wish{since: now}
+			c.wanted[node.Claim.Name] = w
+		}
+		w.lastDue, w.nextInLine = now, true
+	}
+	for _, w := range c.wanted {
+		if w.nextInLine && w.lastDue.Before(now) {
+			c.schedule.dueBy(w.lastDue.Add(wishFades))
+		}
+	}
+}
+
+// startRipe starts the moves whose nodes have been worth removing for long enough.
+func (c *Controller) startRipe(ctx context.Context, moves []*cluster.Move, now time.Time) {
+	waiting := false
+	for _, m := range moves {
+		if ripe := c.ripeAt(m); now.Before(ripe) {
+			c.schedule.dueBy(ripe)
+			waiting = true
+			continue
+		}
+		c.moves = append(c.moves, &move{Move: m, started: now})
+		c.reporter.chosen(ctx, m)
+		for _, claim := range m.Claims() {
+			delete(c.wanted, claim)
+		}
+	}
+	// A move that waits has to be found again.
+	if !waiting {
+		c.schedule.round++
+	}
+}
+
+func (c *Controller) ripeAt(m *cluster.Move) (ripe time.Time) {
+	if m.Reason == engine.Drifted {
+		return ripe
+	}
+	for _, node := range m.Remove {
+		ripe = latest(ripe, c.wanted[node.Claim.Name].since, c.options.PodEventOf(node.Claim))
+	}
+	if m.Reason == engine.Empty {
+		return ripe.Add(stayEmpty)
+	}
+	return ripe.Add(stayUnderutilized)
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
