@@ -14,6 +14,7 @@ import (
 
 	"github.com/dovetail/dovetail/internal/catalog/data"
 	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
 	"github.com/dovetail/dovetail/internal/manifest"
 	"github.com/dovetail/dovetail/internal/preview"
 	"github.com/dovetail/dovetail/internal/report"
@@ -31,6 +32,8 @@ type planFlags struct {
 	catalog          string
 	preferencePolicy string
 	minValuesPolicy  string
+	minSaving        float64
+	spotToSpot       bool
 }
 
 func newPlanCommand() *cobra.Command {
@@ -42,7 +45,8 @@ func newPlanCommand() *cobra.Command {
 
 Plan reads NodePools, EC2NodeClasses and workloads, and runs the controller's own
 engine on them. It needs no cluster, network or credentials. Nodes, NodeClaims and
-running pods in the input count as the cluster that exists already.
+running pods in the input count as the cluster that exists already, and the plan
+then also shows the nodes that the controller would remove or replace next.
 
 It exits with 0 if every pod is placed, 3 if some are not, and 1 on bad input.`,
 		Example: `  dovetail plan -f examples/
@@ -59,6 +63,8 @@ It exits with 0 if every pod is placed, 3 if some are not, and 1 on bad input.`,
 	cmd.Flags().StringVar(&flags.catalog, "catalog", "", "instance types and prices from 'dovetail catalog pull' (default: built-in, us-east-1)")
 	cmd.Flags().StringVar(&flags.preferencePolicy, "preference-policy", "Respect", "Respect or Ignore pods' preferred affinities and spreads")
 	cmd.Flags().StringVar(&flags.minValuesPolicy, "min-values-policy", "Strict", "Strict, or BestEffort to launch with fewer values than minValues")
+	cmd.Flags().Float64Var(&flags.minSaving, "consolidation-min-saving", engine.DefaultMinSaving, "fraction of the removed nodes' price that a consolidation has to save")
+	cmd.Flags().BoolVar(&flags.spotToSpot, "spot-to-spot", false, "replace spot nodes by cheaper ones, as under the gate SpotToSpotConsolidation")
 	return cmd
 }
 
@@ -106,7 +112,10 @@ func planFiles(flags *planFlags, stdin io.Reader) (*report.Plan, error) {
 	if len(flags.paths) == 0 {
 		return nil, errors.New("plan needs manifests: give -f a file, a folder, or - for standard input")
 	}
-	options := preview.Options{Policies: policies, CatalogName: "the built-in catalog", Clock: clock.RealClock{}}
+	if !(flags.minSaving >= 0 && flags.minSaving < 1) {
+		return nil, fmt.Errorf("--consolidation-min-saving is %v, but must be a fraction from 0 to below 1, such as 0.05", flags.minSaving)
+	}
+	options := preview.Options{Policies: policies, MinSaving: flags.minSaving, SpotToSpot: flags.spotToSpot, CatalogName: "the built-in catalog", Clock: clock.RealClock{}}
 	if flags.catalog != "" {
 		options.CatalogName = flags.catalog
 	}

@@ -54,20 +54,39 @@ func (p *preview) reportLaunch(launch *cluster.Launch) {
 	})
 }
 
+func (p *preview) reportPlacement(placement cluster.Placement) {
+	at, isReplica := p.replicas[placement.Node.Name]
+	if !isReplica {
+		p.placements = append(p.placements, placement)
+		return
+	}
+	replica := &p.plan.Launch[at]
+	replica.Pods = p.byOwner(placement.Pods)
+	for _, pods := range placement.Pods {
+		size := sizeOf(pods.Requests)
+		replica.Requested.MilliCPU += size.MilliCPU * int64(pods.Count)
+		replica.Requested.MemoryBytes += size.MemoryBytes * int64(pods.Count)
+	}
+}
+
+// mergePlacements gives a node one entry, although pending pods and several moves may use it.
+func (p *preview) mergePlacements() {
+	byNode := map[string][]cluster.Pods{}
+	for _, placement := range p.placements {
+		name := placement.Node.Name
+		if byNode[name] == nil {
+			p.plan.Place = append(p.plan.Place, report.Placement{Node: name})
+		}
+		byNode[name] = append(byNode[name], placement.Pods...)
+	}
+	for i := range p.plan.Place {
+		p.plan.Place[i].Pods = p.byOwner(byNode[p.plan.Place[i].Node])
+	}
+}
+
 func (p *preview) reportDecision(snapshot *cluster.Snapshot, decision *cluster.Decision) {
 	for _, placement := range decision.Placements {
-		at, isReplica := p.replicas[placement.Node.Name]
-		if !isReplica {
-			p.plan.Place = append(p.plan.Place, report.Placement{Node: placement.Node.Name, Pods: p.byOwner(placement.Pods)})
-			continue
-		}
-		replica := &p.plan.Launch[at]
-		replica.Pods = p.byOwner(placement.Pods)
-		for _, pods := range placement.Pods {
-			size := sizeOf(pods.Requests)
-			replica.Requested.MilliCPU += size.MilliCPU * int64(pods.Count)
-			replica.Requested.MemoryBytes += size.MemoryBytes * int64(pods.Count)
-		}
+		p.reportPlacement(placement)
 	}
 	for i := range decision.Launches {
 		p.reportLaunch(&decision.Launches[i])
@@ -117,12 +136,13 @@ func (p *preview) byOwner(pods []cluster.Pods) []report.Pods {
 }
 
 func (p *preview) finishReport(set *manifest.Set) {
+	p.mergePlacements()
 	p.plan.Notes = append(p.plan.Notes, set.Warnings...)
 	if note := describeSkipped(set, "Skipped, as kinds that plan does not read: %s."); note != "" {
 		p.plan.Notes = append(p.plan.Notes, note)
 	}
 	cost := &p.plan.CostPerHour
-	cost.Before, cost.After = round(cost.Before), round(cost.After)
+	cost.Before, cost.After = round(cost.Before), max(round(cost.After), 0)
 	p.plan.SolveSeconds = p.solving.Seconds()
 
 	p.plan.Prices = "on-demand list prices of " + p.Catalog.Region + " from " + p.CatalogName

@@ -25,7 +25,10 @@ import (
 // Options are the inputs besides the objects.
 type Options struct {
 	Policies cluster.Options
-	Catalog  *data.Catalog
+	// MinSaving and SpotToSpot are as in engine.Review.
+	MinSaving  float64
+	SpotToSpot bool
+	Catalog    *data.Catalog
 	// CatalogName is how the plan refers to Catalog, such as "the built-in catalog".
 	CatalogName string
 	Clock       clock.PassiveClock
@@ -43,13 +46,15 @@ type preview struct {
 	// waiting names the workloads whose pods are not to be scheduled yet.
 	waiting  sets.Set[string]
 	replicas map[string]int // by claim of a static pool, its index in plan.Launch
-	repriced bool
-	pods     int
-	solving  time.Duration
-	plan     report.Plan
+	// placements are those on existing nodes.
+	placements []cluster.Placement
+	repriced   bool
+	pods       int
+	solving    time.Duration
+	plan       report.Plan
 }
 
-// Plan says which nodes the objects need. It does not change them.
+// Plan says which nodes the objects need, and which of theirs would go. It does not change them.
 func Plan(set *manifest.Set, options Options) (*report.Plan, error) {
 	p := &preview{
 		Options: options, input: sortOut(set), state: cluster.New(options.Clock, options.Policies),
@@ -63,6 +68,7 @@ func Plan(set *manifest.Set, options Options) (*report.Plan, error) {
 	if err := p.addWorkloads(); err != nil {
 		return nil, err
 	}
+	poolsGiven := len(p.pools) > 0
 	if err := p.addPools(catalog.Offline(options.Catalog)); err != nil {
 		return nil, err
 	}
@@ -76,6 +82,7 @@ func Plan(set *manifest.Set, options Options) (*report.Plan, error) {
 		snapshot = p.state.Snapshot(p.catalogs)
 	}
 	p.reportDecision(snapshot, p.decide(snapshot))
+	p.disrupt(poolsGiven)
 	p.finishReport(set)
 	return &p.plan, nil
 }

@@ -12,6 +12,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/dovetail/dovetail/internal/catalog/data"
+	"github.com/dovetail/dovetail/internal/engine"
 	"github.com/dovetail/dovetail/internal/manifest"
 	"github.com/dovetail/dovetail/internal/report"
 )
@@ -23,7 +24,7 @@ const (
 )
 
 func planSet(set *manifest.Set) (*report.Plan, error) {
-	return Plan(set, Options{Catalog: data.Builtin(), CatalogName: "the catalog", Clock: clocktesting.NewFakePassiveClock(time.Time{})})
+	return Plan(set, Options{MinSaving: engine.DefaultMinSaving, Catalog: data.Builtin(), CatalogName: "the catalog", Clock: clocktesting.NewFakePassiveClock(time.Time{})})
 }
 
 func read(t *testing.T, documents ...string) *manifest.Set {

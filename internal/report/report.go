@@ -27,6 +27,8 @@ type Launch struct {
 	Requested   Size   `json:"requested"`
 	Allocatable Size   `json:"allocatable"`
 	Pods        []Pods `json:"pods"`
+	// Replaces names the nodes whose removal calls for this one.
+	Replaces []string `json:"replaces,omitempty"`
 }
 
 // Size is an amount of CPU and memory.
