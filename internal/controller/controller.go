@@ -116,7 +116,7 @@ func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cl
 		BatchIdle:   o.BatchIdle,
 		BatchMax:    o.BatchMax,
 		StaticPools: o.Gates.StaticCapacity,
-		Planned:     steerer.Wake,
+		Planned:     steerer.Planned,
 	})
 	lifecycle := &nodeclaim.Lifecycle{Env: e, Cloud: provider, Gate: steerer, Outcomes: health, Activity: activity}
 	disruptor := disruption.New(e, provisioner, cluster.ReviewOptions{

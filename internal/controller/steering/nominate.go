@@ -1,6 +1,7 @@
 package steering
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -48,8 +49,9 @@ type write struct {
 }
 
 // nominate returns the writes that bring nominations in line with promises, and
-// the waves whose closed nodes still lack some.
-func (s *Steerer) nominate(ctx context.Context, nodes []*cluster.Node, assembled map[uint64]bool) (writes []write, unsettled map[uint64]bool) {
+// marks the convoys that still lack some.
+func (s *Steerer) nominate(ctx context.Context, nodes []*cluster.Node, convoys map[uint64]*convoy) []write {
+	var writes []write
 	begin := func(w write) {
 		if w.record.busy || w.record.spent == w.pod.ResourceVersion || s.writing >= maxWriting || s.Clock.Now().Before(w.record.retryAt) {
 			return
@@ -59,21 +61,22 @@ func (s *Steerer) nominate(ctx context.Context, nodes []*cluster.Node, assembled
 		writes = append(writes, w)
 	}
 
-	promised, unsettled := map[types.UID]bool{}, map[uint64]bool{}
+	promised := map[types.UID]bool{}
 	for _, node := range nodes {
 		if node.Node == nil || node.Deleting {
 			continue
 		}
 		var crowd crowd
+		own := cmp.Or(convoys[node.Wave], &convoy{})
 		for _, pod := range node.Promised {
 			record := s.recordOf(pod)
 			if !crowd.admit(pod, record.spreads) {
 				continue
 			}
 			promised[pod.UID] = true
-			if pod.Status.NominatedNodeName != node.Name && record.due(node, assembled[node.Wave]) {
+			if pod.Status.NominatedNodeName != node.Name && record.due(node, own.assembled) {
 				begin(write{pod: pod, node: node.Name, closed: closed(node), record: record})
-				unsettled[node.Wave] = unsettled[node.Wave] || closed(node)
+				own.unsettled = own.unsettled || closed(node)
 			}
 		}
 	}
@@ -88,7 +91,7 @@ func (s *Steerer) nominate(ctx context.Context, nodes []*cluster.Node, assembled
 			delete(s.nominations, uid)
 		}
 	}
-	return writes, unsettled
+	return writes
 }
 
 func (s *Steerer) recordOf(pod *corev1.Pod) *nomination {
@@ -139,7 +142,7 @@ func (s *Steerer) send(ctx context.Context, w write) {
 	after.Status.NominatedNodeName = w.node
 	err := kube.PatchStatus(ctx, s.Client, before, after)
 
-	defer s.Wake()
+	defer s.bell.Ring()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.record.busy = false

@@ -9,6 +9,7 @@ package steering
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +21,6 @@ import (
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/env"
 	"github.com/dovetail/dovetail/internal/controller/kube"
-	"github.com/dovetail/dovetail/internal/controller/nodeclaim"
 )
 
 const (
@@ -37,6 +37,8 @@ type Steerer struct {
 	maxWait time.Duration
 	bell    kube.Bell
 	opened  chan event.GenericEvent
+	// unplanned counts the pods that have become pending since the last pass.
+	unplanned atomic.Int64
 
 	mu sync.Mutex
 	// released are the claims whose nodes may open but have not yet.
@@ -84,19 +86,25 @@ func closed(node *cluster.Node) bool {
 	return node.Node == nil || kube.HasTaint(node.Node, karpv1.UnregisteredTaint())
 }
 
-// Wake asks for a step, because promises have changed.
-func (s *Steerer) Wake() { s.bell.Ring() }
+// Planned is told of each provisioning pass.
+func (s *Steerer) Planned() {
+	s.unplanned.Store(0)
+	s.bell.Ring()
+}
 
 // Observe is told of each change once State has it.
-func (s *Steerer) Observe(_, after client.Object) {
+func (s *Steerer) Observe(before, after client.Object) {
 	switch object := after.(type) {
 	case *corev1.Pod:
+		if old, _ := before.(*corev1.Pod); cluster.IsPending(object) && (old == nil || !cluster.IsPending(old)) {
+			s.unplanned.Add(1)
+		}
 		if object.Spec.NodeName == "" {
-			s.Wake()
+			s.bell.Ring()
 		}
 	case *corev1.Node:
 		if object.Labels[karpv1.LabelInitialized] == "" {
-			s.Wake()
+			s.bell.Ring()
 		}
 	}
 }
@@ -144,31 +152,14 @@ func (s *Steerer) step(ctx context.Context) []write {
 	}
 	s.released, s.arrivals = released, arrivals
 
-	assembled := map[uint64]bool{}
-	for wave, members := range waves {
-		assembled[wave] = isAssembled(members)
-	}
-	writes, unsettled := s.nominate(ctx, nodes, assembled)
-	for wave, members := range waves {
-		if assembled[wave] && !unsettled[wave] || s.overdue(members, now) {
-			s.release(members)
+	convoys := formConvoys(waves, int(s.unplanned.Load()))
+	writes := s.nominate(ctx, nodes, convoys)
+	for wave, convoy := range convoys {
+		if convoy.assembled && !convoy.unsettled || s.overdue(convoy.members, now) {
+			s.release(waves[wave])
 		}
 	}
 	return writes
-}
-
-// isAssembled reports whether opening the nodes would let pods onto all of them
-// at once. A lone node has nothing to keep pace with.
-func isAssembled(members []*cluster.Node) bool {
-	for _, node := range members {
-		if node.Node == nil {
-			return false
-		}
-		if reason, _ := nodeclaim.Starting(node.Claim, node.Node); reason != "" && len(members) > 1 {
-			return false
-		}
-	}
-	return true
 }
 
 func (s *Steerer) overdue(members []*cluster.Node, now time.Time) bool {
@@ -180,7 +171,7 @@ func (s *Steerer) overdue(members []*cluster.Node, now time.Time) bool {
 	return false
 }
 
-// release lets the members that have joined open. The others stay a wave.
+// release lets the members that have joined open. The others wait on.
 func (s *Steerer) release(members []*cluster.Node) {
 	for _, node := range members {
 		if node.Node == nil {

@@ -44,6 +44,11 @@ func (*harness) pass(duration time.Duration) {
 
 // plan launches nodes of 4 CPUs for count more pods of 2.
 func (h *harness) plan(count int, edits ...func(*corev1.Pod)) {
+	h.addPods(count, edits...)
+	h.planPending()
+}
+
+func (h *harness) addPods(count int, edits ...func(*corev1.Pod)) {
 	for i := range count {
 		pod := envtest.Pending(fmt.Sprint("pod-", len(h.claims), "-", i), "2")
 		for _, edit := range edits {
@@ -51,9 +56,13 @@ func (h *harness) plan(count int, edits ...func(*corev1.Pod)) {
 		}
 		h.Add(pod)
 	}
+}
+
+func (h *harness) planPending() {
 	snapshot := h.State.Snapshot(map[string]*engine.Catalog{envtest.Default: engine.NewCatalog([]*engine.Shape{enginetest.Shape("only", 4, 16, 1)})})
 	decision := snapshot.Decide(engine.Solve(&snapshot.Snapshot))
 	h.State.Commit(decision)
+	h.steerer.Planned()
 	for _, launch := range decision.Launches {
 		claim := launch.Claim.DeepCopy()
 		claim.Labels[corev1.LabelTopologyZone] = launch.Offering.Zone
@@ -148,7 +157,23 @@ func TestSlowSiblingHoldsANodeForABoundedTime(t *testing.T) {
 	})
 }
 
-func TestOtherPlansAreNotWaitedFor(t *testing.T) {
+func TestPlansOfOneBurstOpenTogether(t *testing.T) {
+	scenario(t, true, func(h *harness) {
+		fillOneNode := func(p *corev1.Pod) { p.Spec = envtest.Pending("", fmt.Sprint(4000/manyPods, "m")).Spec }
+		h.plan(manyPods, fillOneNode)
+		h.addPods(manyPods, fillOneNode)
+		h.join(0)
+		h.wantHeld(true)
+		h.planPending()
+		h.plan(1)
+		h.join(2)
+		h.wantHeld(true, true, false)
+		h.join(1)
+		h.wantHeld(false, false, false)
+	})
+}
+
+func TestSmallPlansWaitForNoOther(t *testing.T) {
 	scenario(t, true, func(h *harness) {
 		h.plan(2)
 		h.plan(2)
