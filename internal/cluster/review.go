@@ -32,8 +32,13 @@ type ReviewOptions struct {
 
 	// OnlyEmpty leaves out every other reason, and costs nothing per pod.
 	OnlyEmpty bool
+	// Lookahead counts on the room of nodes whose consolidateAfter ends that soon.
+	// Otherwise the nodes that one move has just filled would be lost to the next.
+	Lookahead time.Duration
 	// Spared has, by claim, until when a node is left alone.
 	Spared map[string]time.Time
+	// Distrusted has the claims whose pods the scheduler keeps placing worse than planned.
+	Distrusted map[string]bool
 	// Avoid has, by pool, the capacity types not to launch.
 	Avoid map[string][]string
 }
@@ -61,6 +66,8 @@ type Review struct {
 	Allowances map[string]*Allowance
 	// NextChange is when time alone next changes a verdict, or zero.
 	NextChange time.Time
+	// SettledAt is when the room that Lookahead counts on is free, or zero.
+	SettledAt time.Time
 
 	state      *State
 	options    ReviewOptions
@@ -189,9 +196,13 @@ func (r *Review) flagDestinations() {
 		return
 	}
 	for own, node := range r.places {
-		if obstacle := r.unsettled(node); obstacle != nil {
+		switch obstacle := r.unsettled(node); {
+		case obstacle == nil:
+		case obstacle.Until.Sub(r.now) > r.options.Lookahead:
 			own.Settling = true
 			r.changesAt(obstacle.Until)
+		case obstacle.Until.After(r.SettledAt):
+			r.SettledAt = obstacle.Until
 		}
 		// A static pool's replacements hold no promises, so their room only looks free.
 		if a := r.Allowances[node.Pool]; a != nil && a.Pool.IsStatic() && a.Used() > 0 {

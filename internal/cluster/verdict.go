@@ -117,6 +117,9 @@ func (r *Review) obstacle(node *Node, reason engine.Reason) *Obstacle {
 	if obstacle := r.placementObstacle(node, allowance.Pool); obstacle != nil {
 		return obstacle
 	}
+	if reason == engine.Underutilized && r.options.Distrusted[node.Claim.Name] {
+		return &Obstacle{Kind: ByPlacement, Text: "moving its pods has twice in a row left some without room"}
+	}
 	if obstacle := r.activityObstacle(node); obstacle != nil || reason == engine.Drifted {
 		return obstacle
 	}

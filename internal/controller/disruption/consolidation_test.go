@@ -237,6 +237,19 @@ func TestConsolidateAfterGuardsSourceAndDestination(t *testing.T) {
 	})
 }
 
+func TestShortConsolidateAfterIsWaitedOutRatherThanLaunchedAround(t *testing.T) {
+	scenario(t, func(h *harness) {
+		h.consolidateAfter("8s")
+		h.setBudgets(karpv1.Budget{Nodes: "1"})
+		h.machine("keeper", "large", h.deploy(&app{name: "db", cpu: "2", protected: true}))
+		h.machines(3, "medium", h.deploy(&app{name: "web", cpu: "2"}))
+		h.start()
+		h.settle()
+		h.wantFleet(map[string]int{"large": 1})
+		h.wantEvictions(3)
+	})
+}
+
 func TestProtectedPodsKeepTheirNode(t *testing.T) {
 	annotate := func(value string) func(*harness, *corev1.Pod) {
 		return func(h *harness, pod *corev1.Pod) {

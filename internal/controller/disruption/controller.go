@@ -46,6 +46,7 @@ type Controller struct {
 	schedule schedule
 	wanted   map[string]*wish
 	setbacks setbacks
+	misfires misfires
 	reporter reporter
 	// untidy is set while some node's marks are not as they should be.
 	untidy bool
@@ -58,6 +59,7 @@ func New(e *env.Env, launcher Launcher, options cluster.ReviewOptions) *Controll
 		news:     news{bell: kube.NewBell(), changed: true, stirredAt: e.Clock.Now()},
 		wanted:   map[string]*wish{},
 		setbacks: newSetbacks(),
+		misfires: misfires{heirs: map[string]heir{}},
 		reporter: newReporter(e),
 	}
 }
@@ -94,6 +96,7 @@ func (c *Controller) idle() bool {
 
 func (c *Controller) step(ctx context.Context) error {
 	c.takeNews()
+	c.misfires.detect(c.State, c.Clock.Now())
 	advanceErr := c.advance(ctx)
 	reviewErr := c.reviewIfDue(ctx)
 	markErr := c.syncMarks(ctx)
@@ -105,6 +108,7 @@ func (c *Controller) step(ctx context.Context) error {
 func (c *Controller) reviewOptions() cluster.ReviewOptions {
 	options := c.options
 	options.Spared, options.Avoid = c.setbacks.current(c.Clock.Now())
+	options.Distrusted = c.misfires.distrusted(c.State, c.Clock.Now())
 	return options
 }
 

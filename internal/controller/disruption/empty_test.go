@@ -208,7 +208,7 @@ func TestFailingDeletionKeepsItsShareOfTheBudget(t *testing.T) {
 			h.wantMarks(1, 0)
 		}
 		h.refuse.Store(nil)
-		h.pass(time.Second)
+		h.pass(lookEvery)
 		h.wantMarks(1, 1)
 	})
 }

@@ -21,8 +21,8 @@ const (
 	// markTimeout undoes a move whose nodes cannot be tainted, since reviews wait for it.
 	markTimeout = 30 * time.Second
 	moveTimeout = 10 * time.Minute
-	// podBudgetPoll spares the API server while a move waits for a PodDisruptionBudget.
-	podBudgetPoll = 2 * time.Second
+	// lookEvery spares the API server while a move waits at its last look.
+	lookEvery = 2 * time.Second
 )
 
 // move is a cluster.Move under way. Its nodes are tainted, it is planned again
@@ -32,7 +32,7 @@ type move struct {
 	started, markedAt time.Time
 	committed         bool
 	replacements      []cluster.Launch
-	// lookAt is the earliest time of the next last look.
+	// lookAt is the earliest time of the next look, the second or the last.
 	lookAt time.Time
 	// deleting is set once the move is past undoing.
 	deleting, calledOff bool
@@ -63,13 +63,13 @@ func (c *Controller) advance(ctx context.Context) error {
 	launches := map[engine.Reason][]cluster.Launch{}
 	for _, m := range c.moves {
 		switch {
-		case m.calledOff:
+		case m.calledOff, c.Clock.Now().Before(m.lookAt):
 		case !m.committed:
 			launches[m.Reason] = append(launches[m.Reason], c.commit(ctx, m, catalogs)...)
 			if m.committed && len(m.replacements) == 0 {
 				ready = append(ready, m)
 			}
-		case c.replacementsReady(ctx, m) && !c.Clock.Now().Before(m.lookAt):
+		case c.replacementsReady(ctx, m):
 			ready = append(ready, m)
 		}
 	}
@@ -157,6 +157,7 @@ func (c *Controller) finish(ctx context.Context, ready []*move, catalogs map[str
 	var all, approved []*removal
 	byMove := map[*move][]*removal{}
 	for _, m := range ready {
+		m.lookAt = c.Clock.Now().Add(lookEvery)
 		for _, node := range c.State.Remaining(m.Move) {
 			r := &removal{move: m, node: node}
 			all, byMove[m] = append(all, r), append(byMove[m], r)
@@ -212,9 +213,7 @@ func (c *Controller) unopposed(ctx context.Context, m *move, removals []*removal
 		if r.obstacle != nil {
 			c.reporter.blocked(r.node, m.Reason, r.obstacle)
 		}
-		if !r.looked || r.obstacle != nil {
-			passed, m.lookAt = false, c.Clock.Now().Add(podBudgetPoll)
-		}
+		passed = passed && r.looked && r.obstacle == nil
 	}
 	return passed
 }
@@ -242,6 +241,9 @@ func (c *Controller) approve(m *move, removals []*removal, allowances map[string
 	if !m.deleting {
 		m.deleting = true
 		c.reporter.decided(m.Move)
+		if m.Reason == engine.Underutilized {
+			c.misfires.watch(m, c.Clock.Now())
+		}
 		for _, launch := range m.replacements {
 			c.setbacks.launchWorked(launch)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/env/envtest"
 	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/engine/enginetest"
 )
 
 // replacing starts a move that replaces the node "first", and returns its replacement.
@@ -210,5 +211,23 @@ func TestNextInLineTaintGoesWhenTheBudgetCloses(t *testing.T) {
 		h.untilTainted()
 		h.setBudgets(karpv1.Budget{Nodes: "0"})
 		h.until("untainted", 5*time.Second, func() bool { return h.disrupted()+h.tainted(cluster.NextInLineTaint()) == 0 })
+	})
+}
+
+func TestMoveThatKeepsMisfiringIsGivenUp(t *testing.T) {
+	scenario(t, func(h *harness) {
+		// The plan fills one new node with the large pods and sends the small one to the gap.
+		// This scheduler takes the small pod first, and puts it on the new node.
+		h.sell(shapes()[0], enginetest.Shape("large", 8, 32, 5))
+		h.machine("gap", "small", h.deploy(&app{name: "db", cpu: "1", protected: true}))
+		small, large := h.deploy(&app{name: "a-small", cpu: "1"}), h.deploy(&app{name: "b-large", cpu: "2"})
+		h.machine("one", "large", small, large, large, large)
+		h.machine("two", "small", large)
+		h.start()
+		h.pass(50 * time.Minute)
+		if got := h.count(); got.stranded != 2 || got.evictions != 10 {
+			h.T.Errorf("%d evictions left %d pods without room", got.evictions, got.stranded)
+		}
+		h.wantEvent("DisruptionBlocked", "twice in a row")
 	})
 }

@@ -15,6 +15,8 @@ const (
 	// A cluster that never does is reviewed all the same, every restlessFor.
 	calmAfter   = 2 * time.Second
 	restlessFor = 30 * time.Second
+	// lookahead is how long a move may wait, tainted, for its destinations' consolidateAfter.
+	lookahead = 10 * time.Second
 	// reviewEvery catches what no event announces.
 	reviewEvery = 5 * time.Minute
 	// restFactor keeps reviews to a fifth of the time, however large the cluster.
@@ -102,8 +104,11 @@ func (c *Controller) reviewIfDue(ctx context.Context) error {
 		return err
 	}
 	options := c.reviewOptions()
-	calm := now.Sub(s.stirredAt) >= calmAfter || now.Sub(s.owedSince) >= restlessFor
-	options.OnlyEmpty = !calm || c.orphansStarting(now)
+	calm := now.Sub(s.stirredAt) >= calmAfter
+	options.OnlyEmpty = !calm && now.Sub(s.owedSince) < restlessFor || c.orphansStarting(now)
+	if calm {
+		options.Lookahead = lookahead
+	}
 	review := c.State.Review(catalogs, options)
 	outcome := review.Decide(s.round)
 	took := c.Clock.Since(now)
@@ -116,7 +121,7 @@ func (c *Controller) reviewIfDue(ctx context.Context) error {
 		c.reporter.review(review, outcome, took)
 	}
 	c.updateWishes(review, outcome, options.OnlyEmpty, now)
-	c.startRipe(ctx, outcome.Moves, now)
+	c.startRipe(ctx, outcome.Moves, review.SettledAt, now)
 	return nil
 }
 
@@ -159,7 +164,7 @@ func (c *Controller) updateWishes(review *cluster.Review, outcome *cluster.Outco
 }
 
 // startRipe starts the moves whose nodes have been worth removing for long enough.
-func (c *Controller) startRipe(ctx context.Context, moves []*cluster.Move, now time.Time) {
+func (c *Controller) startRipe(ctx context.Context, moves []*cluster.Move, settledAt, now time.Time) {
 	waiting := false
 	for _, m := range moves {
 		if ripe := c.ripeAt(m); now.Before(ripe) {
@@ -167,7 +172,11 @@ func (c *Controller) startRipe(ctx context.Context, moves []*cluster.Move, now t
 			waiting = true
 			continue
 		}
-		c.moves = append(c.moves, &move{Move: m, started: now})
+		started := &move{Move: m, started: now}
+		if m.Reason == engine.Underutilized {
+			started.lookAt = settledAt
+		}
+		c.moves = append(c.moves, started)
 		c.reporter.chosen(ctx, m)
 		for _, claim := range m.Claims() {
 			delete(c.wanted, claim)

@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dovetail/dovetail/api/condition"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+func TestEvictionOrderIsRulesFirstAndThenSize(t *testing.T) {
+	const spread = `spec: {topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]}`
+	pods := []*corev1.Pod{pendingPod("small", "100m"), pendingPod("large", "2"), with(pendingPod("spread", "100m"), spread)}
+	h := newHarness(t, pods[0], pods[1], pods[2])
+	h.SortForEviction(pods)
+	check(t, "order", []string{pods[0].Name, pods[1].Name, pods[2].Name}, []string{"spread", "large", "small"})
+}
+
+func TestNextInLineTaintIsAHintAndNoTaint(t *testing.T) {
+	claim := launched(poolClaim("claim"), "m5.large", "us-east-1a")
+	node := initialized(joined(claim, "node"))
+	node.Spec.Taints = []corev1.Taint{NextInLineTaint()}
+	got := newHarness(t, claim, node).onlyNode()
+	if !got.Leaving || got.Closed || len(got.Taints) > 0 {
+		t.Errorf("the engine sees %+v", got)
+	}
+}
+
+// BenchmarkReview judges every node and decides, in a fleet whose nodes are under half full.
+func BenchmarkReview(b *testing.B) {
+	for _, nodes := range []int{300, 500, 5000} {
+		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
+			replica := replicaMaker(b)
+			h := fullCluster(b, nodes, func(i int) *corev1.Pod {
+				pod := new(*replica(i))
+				pod.Spec.TopologySpreadConstraints = nil
+				return pod
+			})
+			pool := newPool("{limits: {cpu: 1M}}")
+			pool.Spec.Disruption = karpv1.Disruption{ConsolidateAfter: "0s", Budgets: []karpv1.Budget{{Nodes: "10%"}}}
+			h.Set(pool)
+			for _, node := range h.Nodes() {
+				claim, ready := node.Claim.DeepCopy(), node.Node.DeepCopy()
+				condition.SetTrue(claim, karpv1.ConditionInitialized, epoch)
+				ready.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+				h.set(claim, ready)
+			}
+			options := ReviewOptions{MinSaving: engine.DefaultMinSaving}
+			var outcome *Outcome
+			b.Run("judge", func(b *testing.B) {
+				for b.Loop() {
+					h.Review(h.catalogs, options)
+				}
+			})
+			b.Run("judge and decide", func(b *testing.B) {
+				for b.Loop() {
+					outcome = h.Review(h.catalogs, options).Decide(0)
+				}
+				b.ReportMetric(float64(len(outcome.Moves)), "moves")
+			})
+			b.Run("recheck one move", func(b *testing.B) {
+				move := h.Review(h.catalogs, options).Decide(0).Moves[0]
+				for b.Loop() {
+					if _, objection := h.Recheck(h.catalogs, options, move); objection != "" {
+						b.Fatal(objection)
+					}
+				}
+			})
+		})
+	}
+}
