@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -52,15 +53,29 @@ func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.I
 			return version.GitVersion, nil
 		}
 	}
-	var dns corev1.Service
-	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kube-dns"}, &dns); err != nil {
-		log.WarnContext(ctx, "nodes will work out the cluster's DNS address themselves", "error", err)
+	var err error
+	if settings.ClusterDNS, err = clusterDNS(ctx, mgr.GetAPIReader(), log); err != nil {
+		return nil, err
 	}
-	settings.ClusterDNS = dns.Spec.ClusterIP
-
 	config, err := cloud.LoadConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return cloud.New(ctx, config, settings)
+}
+
+// clusterDNS is "" if the cluster has no kube-dns for us to read. A passing
+// failure must not pass for that: the address also decides the nodes' IP family.
+func clusterDNS(ctx context.Context, reader client.Reader, log *slog.Logger) (string, error) {
+	var dns corev1.Service
+	err := reader.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kube-dns"}, &dns)
+	switch {
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
+		log.WarnContext(ctx, "nodes will work out the cluster's DNS address themselves", "error", err)
+	case err != nil:
+		return "", fmt.Errorf("reading the Service kube-dns: %w", err)
+	case dns.Spec.ClusterIP != corev1.ClusterIPNone:
+		return dns.Spec.ClusterIP, nil
+	}
+	return "", nil
 }

@@ -82,7 +82,7 @@ func Run(ctx context.Context, o *options.Options, stdout, stderr io.Writer) erro
 		return explain(err)
 	}
 	log.InfoContext(ctx, "starting", "cluster", o.ClusterName, "featureGates", o.Gates.String())
-	return mgr.Start(ctx)
+	return start(ctx, mgr, feed)
 }
 
 func explain(err error) error {
@@ -133,7 +133,7 @@ func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cl
 	provider.OnChange(reconsider)
 
 	errs := []error{
-		feed.connect(ctx, e.State, provisioner.Observe, steerer.Observe, disruptor.Observe),
+		feed.connect(ctx, e, provisioner.Observe, steerer.Observe, disruptor.Observe),
 		mgr.Add(provider),
 		mgr.Add(provisioner),
 		mgr.Add(steerer),

@@ -9,12 +9,13 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
-	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/env"
 )
 
 // observer is told of a change once State has it. before is nil for a new
@@ -27,6 +28,7 @@ type observer func(before, after client.Object)
 // starts nothing before that, so no decision rests on half a picture.
 type feed struct {
 	cache.Cache
+	env       *env.Env
 	delivered []toolscache.InformerSynced
 }
 
@@ -35,12 +37,13 @@ func (f *feed) WaitForCacheSync(ctx context.Context) bool {
 }
 
 // connect must be called before the manager starts.
-func (f *feed) connect(ctx context.Context, state *cluster.State, observers ...observer) error {
+func (f *feed) connect(ctx context.Context, e *env.Env, observers ...observer) error {
+	f.env = e
 	changed := func(before, after client.Object) {
 		if after != nil {
-			state.Set(after)
+			e.State.Set(after)
 		} else {
-			state.Delete(before)
+			e.State.Delete(before)
 		}
 		for _, observe := range observers {
 			observe(before, after)
@@ -67,6 +70,12 @@ func (f *feed) connect(ctx context.Context, state *cluster.State, observers ...o
 		f.delivered = append(f.delivered, registration.HasSynced)
 	}
 	return nil
+}
+
+func (f *feed) reportUnreadable(object client.Object, fault error) {
+	kind := object.GetObjectKind().GroupVersionKind().Kind
+	f.env.Log.Error("ignoring an object that cannot be read", "kind", kind, "name", klog.KObj(object).String(), "error", fault)
+	f.env.Events.Warning(object, "Unreadable", "The "+kind+" is ignored until this is corrected: "+fault.Error())
 }
 
 // unwrap returns the object of an informer's notification.

@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"slices"
 	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -47,6 +49,7 @@ func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed
 		Scheme: scheme,
 		Cache:  cache.Options{DefaultTransform: cluster.NewTransform()},
 		NewCache: func(config *rest.Config, options cache.Options) (_ cache.Cache, err error) {
+			skipUnreadable(config, &options, feed.reportUnreadable)
 			feed.Cache, err = cache.New(config, options)
 			return feed, err
 		},
@@ -70,4 +73,20 @@ func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed
 		return nil
 	}
 	return mgr, feed, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced))
+}
+
+// start runs the manager. One that is still waiting for its caches never
+// returns, whatever ctx says. It has started nothing, so it can be left behind.
+func start(ctx context.Context, mgr manager.Manager, feed *feed) error {
+	done := make(chan error, 1)
+	go func() { done <- mgr.Start(ctx) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	if slices.ContainsFunc(feed.delivered, func(synced toolscache.InformerSynced) bool { return !synced() }) {
+		return nil
+	}
+	return <-done
 }

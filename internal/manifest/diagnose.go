@@ -22,6 +22,8 @@ type diagnosis struct {
 	faults field.ErrorList
 	// unknown are fields that resemble nothing in the type.
 	unknown field.ErrorList
+	// lenient takes no unknown field for a misspelling.
+	lenient bool
 }
 
 func diagnoseObject(object span, target reflect.Type) diagnosis {
@@ -69,7 +71,7 @@ func (d *diagnosis) checkMembers(object span, target reflect.Type, path *field.P
 			d.check(member.span, target.Elem(), memberPath)
 		} else if memberType, known := jsonFields(target)[member.key]; known {
 			d.check(member.span, memberType, memberPath)
-		} else if advice := adviseOnField(member.key, target); advice != "" {
+		} else if advice := adviseOnField(member.key, target); advice != "" && !d.lenient {
 			d.faults = append(d.faults, problem(memberPath, "unknown field"+advice))
 		} else {
 			d.unknown = append(d.unknown, problem(memberPath, "unknown field"))
