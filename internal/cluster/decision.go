@@ -12,6 +12,8 @@ type Decision struct {
 	Launches   []Launch
 	Placements []Placement
 	Unplaced   []Refusal
+	// Deserted is set by Commit: failing claims whose last pod has found other room, for the caller to delete.
+	Deserted []*karpv1.NodeClaim
 
 	// moving marks the decision of a Move.
 	moving bool
@@ -103,7 +105,7 @@ func (s *State) Commit(decision *Decision) {
 	w := &wave{lastBind: s.clock.Now(), moving: decision.moving}
 	for _, placement := range decision.Placements {
 		if m := placement.Node.machine; s.machines.Has(m) {
-			s.promiseAll(m, placement.Pods, w, placement.Node.Labels)
+			s.promiseAll(decision, m, placement.Pods, w, placement.Node.Labels)
 		}
 	}
 	for i := range decision.Launches {
@@ -116,14 +118,17 @@ func (s *State) Commit(decision *Decision) {
 		m.assumedAt, m.wave = w.lastBind, s.waves
 		m.standIn = &standIn{shape: launch.Shape, offering: launch.Offering, options: launch.Options}
 		m.standIn.findReservations(launchRequirements(launch.Claim))
-		s.promiseAll(m, launch.Pods, w, m.labels())
+		s.promiseAll(decision, m, launch.Pods, w, m.labels())
 	}
 }
 
 // promiseAll skips the pods that were bound or deleted while the plan was made.
-func (s *State) promiseAll(m *machine, pods []Pods, w *wave, labels map[string]string) {
+func (s *State) promiseAll(decision *Decision, m *machine, pods []Pods, w *wave, labels map[string]string) {
 	for _, p := range pods {
 		e := p.entry
+		if !w.moving {
+			s.rescue(e, decision)
+		}
 		if w.moving && IsImaginary(e.pod) {
 			s.release(e)
 		}

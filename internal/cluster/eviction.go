@@ -129,6 +129,20 @@ func (g *guard) protection(node *Node, pods []*corev1.Pod, reason engine.Reason)
 	return byBudget
 }
 
+// pinned reports whether a drain may wait for the pod for days, during which a
+// node launched for it would stand idle.
+func (g *guard) pinned(pod *corev1.Pod) bool {
+	if pod.DeletionTimestamp != nil || StaysPut(pod, g.now) {
+		return false
+	}
+	budgets := g.budgetsOf(pod)
+	if refusalBy(budgets, pod) == "" {
+		return DoNotDisrupt(pod, g.now)
+	}
+	most, least := budgets[0].Spec.MaxUnavailable.String(), budgets[0].Spec.MinAvailable.String()
+	return DoNotDisrupt(pod, g.now) || len(budgets) > 1 || most == "0" || most == "0%" || least == "100%"
+}
+
 func (g *guard) budgetsOf(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
 	key := replicaKey{pod.Namespace, pod.GenerateName}
 	match, known := g.matches[key]

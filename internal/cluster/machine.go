@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 )
 
@@ -65,14 +64,8 @@ func (m *machine) pool() string {
 func (m *machine) launched() bool { return m.claim == nil || m.claim.Status.ProviderID != "" }
 
 // failing reports whether a launch has gone wrong and is being retried. Such a
-// claim keeps its pods, but further ones are better off elsewhere.
-func (m *machine) failing() bool {
-	if m.launched() {
-		return false
-	}
-	launch := condition.Get(m.claim, karpv1.ConditionLaunched)
-	return launch != nil && launch.Status != metav1.ConditionTrue && launch.Reason != condition.ReasonAwaitingReconciliation
-}
+// claim keeps its pods for now, but further ones are better off elsewhere.
+func (m *machine) failing() bool { return !m.launched() && LaunchFault(m.claim) != "" }
 
 func (m *machine) initialized() bool {
 	if m.claim == nil {
@@ -252,19 +245,21 @@ func (s *State) sortedMachines() []*machine {
 	return s.machineOrder
 }
 
-// forgetExpired drops assumed claims that never appeared, and old deletions.
+// forgetExpired drops assumed claims that never appeared.
 func (s *State) forgetExpired(now time.Time) {
 	for _, m := range s.sortedMachines() {
 		if !m.assumedAt.IsZero() && now.Sub(m.assumedAt) >= assumeFor {
 			s.dropClaim(m)
 		}
 	}
-	maps.DeleteFunc(s.deleted, func(_ types.UID, at time.Time) bool { return now.Sub(at) >= rememberDeletedFor })
 }
 
+// rememberDeleted also forgets old deletions, since a standby takes no snapshots.
 func (s *State) rememberDeleted(object metav1.Object) {
+	now := s.clock.Now()
+	maps.DeleteFunc(s.deleted, func(_ types.UID, at time.Time) bool { return now.Sub(at) >= rememberDeletedFor })
 	if uid := object.GetUID(); uid != "" {
-		s.deleted[uid] = s.clock.Now()
+		s.deleted[uid] = now
 	}
 }
 

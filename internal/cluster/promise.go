@@ -4,6 +4,9 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/dovetail/dovetail/internal/engine"
 )
 
@@ -130,8 +133,12 @@ func (s *State) lapsePromises(now time.Time) (next time.Time) {
 }
 
 // nominatedByScheduler reports whether the kube-scheduler is making room for
-// the pod on a node. It does that only on nodes that are up.
+// the pod on a node. It does that only on nodes that are up, and never for a
+// pod that may not preempt, whose nomination it does not clear either.
 func (s *State) nominatedByScheduler(e *entry) bool {
+	if ptr.Deref(e.pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
+		return false
+	}
 	m := s.nodes[e.pod.Status.NominatedNodeName]
 	return m != nil && m.initialized() && !m.closed() && m.node.Name != e.ownNomination &&
 		(e.promise == nil || e.promise.machine != m)

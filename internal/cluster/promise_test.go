@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/engine"
@@ -165,4 +166,38 @@ func TestAnAssumedClaimThatNeverAppearsIsDropped(t *testing.T) {
 	h.wantPending()
 	h.time.Step(time.Second)
 	h.wantPending("p")
+}
+
+// The kube-scheduler never clears the nomination of such a pod, so one that an earlier controller left would stand for ever.
+func TestTheNominationOfAPodThatCannotPreemptIsNotTheSchedulers(t *testing.T) {
+	cached, err := NewTransform()(with(pendingPod("p", "8"), "{spec: {preemptionPolicy: Never}, status: {nominatedNodeName: n1}}"))
+	pod, ok := cached.(*corev1.Pod)
+	if err != nil || !ok {
+		t.Fatalf("the transform returned %T, %v", cached, err)
+	}
+	newHarness(t, plainNode("n1"), pod).wantPending("p")
+}
+
+func TestNoNodeIsLaunchedForPodsThatCannotLeaveADeletedOne(t *testing.T) {
+	h := newHarness(t, terminating(plainNode("n1")),
+		with(boundTo(pendingPod("protected", "100m"), "n1"), "metadata: {annotations: {karpenter.sh/do-not-disrupt: 'true'}}"),
+		with(boundTo(pendingPod("timed", "100m"), "n1"), "{metadata: {annotations: {karpenter.sh/do-not-disrupt: 1h}}, status: {startTime: %q}}", epoch.Format(time.RFC3339)))
+	for name, rule := range map[string]string{
+		"none": "maxUnavailable: 0", "no-share": "maxUnavailable: 0%", "all": "minAvailable: 100%", "in-turn": "maxUnavailable: 1",
+	} {
+		h.set(with(boundTo(pendingPod(name, "100m"), "n1"), "metadata: {labels: {app: %s}}", name),
+			with(&policyv1.PodDisruptionBudget{}, "{metadata: {namespace: default, name: %[1]s}, spec: {selector: {matchLabels: {app: %[1]s}}, %s}}", name, rule))
+	}
+	h.wantPending("in-turn")
+	h.time.Step(time.Hour)
+	h.wantPending("in-turn", "timed")
+}
+
+func TestAStandbyForgetsOldDeletions(t *testing.T) {
+	h := newHarness(t)
+	for _, name := range []string{"a", "b", "c"} {
+		h.time.Step(rememberDeletedFor)
+		h.Delete(with(plainNode(name), "metadata: {uid: %s}", name))
+	}
+	check(t, "remembered deletions", len(h.deleted), 1)
 }

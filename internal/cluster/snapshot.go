@@ -72,8 +72,8 @@ func (s *State) snapshot(catalogs map[string]*engine.Catalog) *Snapshot {
 		}
 	}
 	s.chargePools(snapshot)
-	s.addNodes(snapshot)
-	snapshot.addPending(s.needingNodes())
+	stranded := s.addNodes(snapshot, catalogs, now)
+	snapshot.addPending(sortEntries(append(s.needingNodes(), stranded...)))
 	return snapshot
 }
 
@@ -140,21 +140,30 @@ func (s *State) chargePools(snapshot *Snapshot) {
 }
 
 // addNodes leaves out deleting nodes: what runs there is pending or about to
-// end, and their zone may be one that no pool offers any more.
-func (s *State) addNodes(snapshot *Snapshot) {
+// end, and their zone may be one that no pool offers any more. It also leaves out
+// stranded claims, and returns their pods, which keep their promises unless
+// the plan has room for them elsewhere.
+func (s *State) addNodes(snapshot *Snapshot, catalogs map[string]*engine.Catalog, now time.Time) (stranded []*entry) {
 	snapshot.views = make([]*Node, 0, len(s.machines))
 	snapshot.Nodes = make([]*engine.Node, 0, len(s.machines))
 	for _, m := range s.sortedMachines() {
-		if !m.view.Deleting {
+		switch {
+		case m.view.Deleting:
+		case m.stranded(catalogs, now):
+			// A move sees to its own replacements.
+			stranded = append(stranded, slices.DeleteFunc(slices.Clone(m.promised), func(e *entry) bool { return e.promise.wave.moving })...)
+		default:
 			snapshot.views = append(snapshot.views, m.view)
 			snapshot.Nodes = append(snapshot.Nodes, m.view.engine)
 		}
 	}
+	return stranded
 }
 
 // needingNodes lists the pods that have no node to stay on and no promise of one.
 func (s *State) needingNodes() []*entry {
 	var entries []*entry
+	guard := s.newGuard()
 	for e := range s.waiting {
 		if e.promise == nil && !s.nominatedByScheduler(e) {
 			entries = append(entries, e)
@@ -165,12 +174,12 @@ func (s *State) needingNodes() []*entry {
 			continue
 		}
 		for e := range s.podsByNode[m.node.Name] {
-			if e.promise == nil && IsMovable(e.pod) {
+			if e.promise == nil && IsMovable(e.pod) && !guard.pinned(e.pod) {
 				entries = append(entries, e)
 			}
 		}
 	}
-	return sortEntries(entries)
+	return entries
 }
 
 func (s *Snapshot) addPending(entries []*entry) {

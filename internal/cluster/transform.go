@@ -99,6 +99,7 @@ func stripSpec(pod *corev1.Pod) corev1.PodSpec {
 		SchedulerName:                 from.SchedulerName,
 		SchedulingGates:               from.SchedulingGates,
 		Priority:                      from.Priority,
+		PreemptionPolicy:              from.PreemptionPolicy,
 		PriorityClassName:             from.PriorityClassName,
 		TerminationGracePeriodSeconds: from.TerminationGracePeriodSeconds,
 	}

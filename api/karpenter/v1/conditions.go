@@ -36,6 +36,8 @@ const (
 const (
 	ReasonSubnetResolutionFailed        = "SubnetResolutionFailed"
 	ReasonLaunchFailed                  = "LaunchFailed"
+	ReasonLaunchUnconfirmed             = "LaunchUnconfirmed"
+	ReasonRequestLimitExceeded          = "RequestLimitExceeded"
 	ReasonNodeNotFound                  = "NodeNotFound"
 	ReasonRegistrationHookPending       = "RegistrationHookPending"
 	ReasonMultipleNodesFound            = "MultipleNodesFound"

@@ -34,6 +34,8 @@ func Reason(err error) string {
 	switch {
 	case errors.Is(err, errReadinessUnknown), errors.Is(err, ErrPending):
 		return karpv1.ReasonNodeClassReadinessUnknown
+	case errors.Is(err, fleet.ErrUnsettled):
+		return karpv1.ReasonLaunchUnconfirmed
 	case errors.Is(err, errNoSubnets):
 		return karpv1.ReasonSubnetResolutionFailed
 	case errors.Is(err, userdata.ErrTooLarge):

@@ -45,7 +45,7 @@ var reasons = []struct{ text, reason string }{
 	{"User data is limited to", "UserDataSizeLimitExceeded"},
 	{"InvalidAMIID.Malformed", "InvalidAMIID"},
 	{"InvalidAMIID.NotFound", "AMINotFound"},
-	{"RequestLimitExceeded", "RequestLimitExceeded"},
+	{"RequestLimitExceeded", karpv1.ReasonRequestLimitExceeded},
 	{"InternalError", "InternalError"},
 	{"not eligible for Free Tier", "FreeTierIneligible"},
 	{"MaxFleetCountExceeded", "FleetQuotaExceeded"},

@@ -55,7 +55,7 @@ func (l *Lifecycle) join(ctx context.Context, m *machine) error {
 		l.Log.InfoContext(ctx, "registered node", "nodeClaim", m.claim.Name, "node", m.claim.Status.NodeName)
 		l.Metrics.NodesCreated.WithLabelValues(m.poolName(), m.claim.Labels[corev1.LabelTopologyZone]).Inc()
 		l.Outcomes.Registered(m.poolName())
-	case !m.held() && m.reached(m.claim.CreationTimestamp.Add(registrationTimeout)):
+	case !m.held() && m.reached(m.claim.CreationTimestamp.Add(RegistrationTimeout)):
 		if err := l.Retire(ctx, m.stored, "registration_timeout"); err != nil {
 			return err
 		}

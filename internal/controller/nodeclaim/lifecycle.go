@@ -25,8 +25,9 @@ import (
 )
 
 const (
-	launchTimeout       = 5 * time.Minute
-	registrationTimeout = 15 * time.Minute
+	launchTimeout = 5 * time.Minute
+	// RegistrationTimeout is how long after its creation a claim with no Node is given up.
+	RegistrationTimeout = 15 * time.Minute
 )
 
 // Cloud is the part of *cloud.Cloud that this package uses.

@@ -121,7 +121,7 @@ func TestInstanceThatNeverJoinsIsTerminated(t *testing.T) {
 		old.Spec.ProviderID = envtest.ProviderID("earlier")
 		claim := envtest.Claim("a")
 		h.Add(old, claim)
-		h.pass(registrationTimeout - time.Second)
+		h.pass(RegistrationTimeout - time.Second)
 		h.wantCondition(claim, karpv1.ConditionRegistered, "Unknown/NodeNotFound")
 		h.pass(time.Minute)
 		h.want(!h.exists(claim) && len(h.cloud.instances) == 0, "claim and instance are gone")

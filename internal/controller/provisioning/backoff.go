@@ -26,7 +26,8 @@ type rest struct {
 	until  time.Time
 	cause  string
 	// lostWith is the catalog that a claim was planned from before it vanished.
-	lostWith map[*engine.Catalog]bool
+	lostWith    map[*engine.Catalog]bool
+	neverJoined bool
 }
 
 type attempt struct {
@@ -53,13 +54,18 @@ func (b *backoff) launched(claim string) {
 	}
 }
 
-// failed notes an error that the claim will retry.
-func (b *backoff) failed(claim, cause string, now time.Time) {
+// failed notes an error in creating or launching one of the pool's claims.
+func (b *backoff) failed(pool, cause string, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if attempt, ours := b.attempts[claim]; ours {
-		b.of(attempt.pool).extend(cause, now)
-	}
+	b.of(pool).extend(cause, now)
+}
+
+// neverJoined rests the pool from the next pass on, which is the one that has the claim's pods.
+func (b *backoff) neverJoined(pool string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.of(pool).neverJoined = true
 }
 
 // lost notes that the claim is gone without having launched.
@@ -86,7 +92,11 @@ func (b *backoff) resting(pool string, catalog *engine.Catalog, now time.Time) (
 	if r.lostWith[catalog] {
 		r.extend("a NodeClaim was deleted before it launched", now)
 	}
+	if r.neverJoined {
+		r.extend("an instance did not join the cluster", now)
+	}
 	clear(r.lostWith)
+	r.neverJoined = false
 	if now.Before(r.until) {
 		return r.until, r.cause
 	}

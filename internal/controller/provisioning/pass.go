@@ -50,12 +50,15 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		p.State.Commit(decision)
 		p.Launch(ctx, decision.Launches, provisioned)
 	}
+	for _, claim := range decision.Deserted {
+		err = errors.Join(err, p.Retire(ctx, claim, "launch_failed"))
+	}
 	p.window.want(snapshot.NextLapse)
 	p.options.Planned()
 	p.report(decision, snapshot.Skipped, supply.absences)
 
 	if !p.options.StaticPools {
-		return nil
+		return err
 	}
 	for _, pool := range supply.pools {
 		if pool.IsStatic() && !kube.Deleting(pool) {
@@ -134,7 +137,7 @@ func (p *Provisioner) createClaim(ctx context.Context, launch cluster.Launch, re
 	if err := p.Client.Create(ctx, claim); err != nil {
 		p.Log.ErrorContext(ctx, "creating a NodeClaim failed", "nodePool", pool, "error", err)
 		p.State.Delete(launch.Claim)
-		p.backoff.failed(launch.Claim.Name, "its NodeClaims cannot be created: "+err.Error(), p.Clock.Now())
+		p.backoff.failed(pool, "its NodeClaims cannot be created: "+err.Error(), p.Clock.Now())
 		p.claimEnded(launch.Claim)
 		return
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/env"
 	"github.com/dovetail/dovetail/internal/controller/kube"
+	"github.com/dovetail/dovetail/internal/controller/nodeclaim"
 	"github.com/dovetail/dovetail/internal/engine"
 )
 
@@ -130,24 +131,26 @@ func (p *Provisioner) observeDeletion(object client.Object) {
 }
 
 func (p *Provisioner) observeClaim(before client.Object, claim *karpv1.NodeClaim) {
-	launched := condition.Get(claim, karpv1.ConditionLaunched)
-	switch {
+	switch fault := cluster.LaunchFault(claim); {
 	case kube.Deleting(claim):
 		if before == nil || !kube.Deleting(before) {
 			p.claimEnded(claim)
 		}
 	case claim.Status.ProviderID != "":
 		p.backoff.launched(claim.Name)
-	case launched == nil, launched.Reason == condition.ReasonAwaitingReconciliation:
-	case launched.Reason == "RequestLimitExceeded":
-		// Throttling is the account's, so another pool would fare no better.
-	default:
-		p.backoff.failed(claim.Name, "launches fail with "+launched.Reason, p.Clock.Now())
+	case fault != "":
+		p.backoff.failed(claim.Labels[karpv1.LabelNodePool], "launches fail with "+fault, p.Clock.Now())
+		// While the pool rests, a pass offers the claim's pods to the others.
+		p.Reconsider()
 	}
 }
 
 func (p *Provisioner) claimEnded(claim *karpv1.NodeClaim) {
 	p.backoff.lost(claim.Name)
+	if claim.Status.ProviderID != "" && !condition.IsTrue(claim, karpv1.ConditionRegistered) &&
+		p.Clock.Since(claim.CreationTimestamp.Time) >= nodeclaim.RegistrationTimeout {
+		p.backoff.neverJoined(claim.Labels[karpv1.LabelNodePool])
+	}
 	if claim.Status.ProviderID == "" {
 		p.window.insist(p.Clock.Now().Add(replanAfter))
 	}

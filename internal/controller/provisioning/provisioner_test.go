@@ -303,3 +303,79 @@ func TestStaticPoolShrinksFromTheLeastMissed(t *testing.T) {
 		}
 	})
 }
+
+func (h *harness) failLaunch(claim *karpv1.NodeClaim, reason string) {
+	envtest.Edit(h.World, claim, func(c *karpv1.NodeClaim) {
+		condition.SetUnknown(c, karpv1.ConditionLaunched, reason, time.Now().String(), time.Now())
+	})
+}
+
+func TestPodsLeaveAFailingClaimIfAnotherPoolCanTakeThem(t *testing.T) {
+	for name, c := range map[string]struct {
+		reason string
+		// tied are how many of the two pods can run only in the failing pool.
+		tied int
+		want map[string]int
+	}{
+		"all can":     {"Unauthorized", 0, map[string]int{"fallback": 1}},
+		"one can":     {"Unauthorized", 1, map[string]int{"preferred": 1, "fallback": 1}},
+		"none can":    {"Unauthorized", 2, map[string]int{"preferred": 1}},
+		"throttled":   {"RequestLimitExceeded", 0, map[string]int{"preferred": 1}},
+		"unconfirmed": {"LaunchUnconfirmed", 0, map[string]int{"preferred": 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(h *harness) {
+				h.Add(weighted("preferred", 100), weighted("fallback", 1))
+				for i := range 2 {
+					pod := envtest.Pending(fmt.Sprint("web", i), "2")
+					if i < c.tied {
+						pod.Spec.NodeSelector = map[string]string{karpv1.LabelNodePool: "preferred"}
+					}
+					h.Add(pod)
+				}
+				h.pass(time.Second)
+				claim := h.Claims()[0]
+				for _, retryIn := range []time.Duration{1, 2, 4, 8, 16, 32} {
+					if retryIn <= 8 {
+						h.wantClaims(map[string]int{"preferred": 1})
+					}
+					h.failLaunch(claim, c.reason)
+					h.pass(retryIn * time.Second)
+				}
+				h.wantClaims(c.want)
+				if told := h.Said("FailedScheduling", "launches fail with Unauthorized"); told < c.tied {
+					h.T.Errorf("%d pods were told why they wait, want %d", told, c.tied)
+				}
+			})
+		})
+	}
+}
+
+func TestPodsGoToAnotherPoolWhenInstancesNeverJoin(t *testing.T) {
+	scenario(t, func(h *harness) {
+		h.Add(weighted("preferred", 100), weighted("fallback", 1), envtest.Pending("web", "1"))
+		// The first is deleted early, for some reason that says nothing of its pool.
+		for _, c := range []struct {
+			life time.Duration
+			next string
+		}{{time.Minute, "preferred"}, {15 * time.Minute, "fallback"}} {
+			h.pass(time.Second)
+			claim := h.Claims()[0]
+			envtest.Edit(h.World, claim, func(c *karpv1.NodeClaim) {
+				c.Status.ProviderID, c.Status.Allocatable = envtest.ProviderID(c.Name), envtest.Size()
+			})
+			h.pass(c.life)
+			h.drop(claim)
+			h.pass(time.Second)
+			h.wantClaims(map[string]int{c.next: 1})
+		}
+	})
+}
+
+func TestHugeStaticPoolGrowsInSteps(t *testing.T) {
+	scenario(t, func(h *harness) {
+		h.Add(static(1 << 40))
+		h.pass(time.Second)
+		h.wantClaims(map[string]int{"default": staticStep})
+	})
+}

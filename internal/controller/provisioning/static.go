@@ -13,6 +13,10 @@ import (
 	"github.com/dovetail/dovetail/internal/engine"
 )
 
+// staticStep is the most claims that a pool gains in one pass, so that a huge
+// number of replicas neither exhausts memory nor keeps pending pods waiting.
+const staticStep = 500
+
 // scale brings a static pool to its replicas. catalog is nil if it cannot launch now.
 func (p *Provisioner) scale(ctx context.Context, pool *karpv1.NodePool, catalog *engine.Catalog) error {
 	var members []*cluster.Node
@@ -38,7 +42,10 @@ func (p *Provisioner) scale(ctx context.Context, pool *karpv1.NodePool, catalog 
 	if missing <= 0 || catalog == nil {
 		return nil
 	}
-	snapshot := p.State.EmptyNodes(pool.Name, catalog, missing)
+	if missing > staticStep {
+		p.Reconsider()
+	}
+	snapshot := p.State.EmptyNodes(pool.Name, catalog, min(missing, staticStep))
 	decision := snapshot.Decide(engine.Solve(&snapshot.Snapshot))
 	p.State.Commit(decision)
 	p.Launch(ctx, decision.Launches, provisioned)
