@@ -114,7 +114,7 @@ func TestSandbox(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer box.Stop()
+	t.Cleanup(func() { _ = box.Stop() }) // its error is checked below
 	env := awaitRun(t, box, 0)
 
 	t.Run("the controller has its pod's variables and not the user's", func(t *testing.T) {
