@@ -36,12 +36,16 @@ func (a *Allowance) Used() int { return a.Out + a.Marked }
 // Left is how many more nodes may be disrupted now.
 func (a *Allowance) Left(reason engine.Reason) int { return max(a.Allowed[reason]-a.Used(), 0) }
 
-func (a *Allowance) budget() engine.Budget {
+// budget is what is left, with some nodes held back from drift.
+func (a *Allowance) budget(heldBack int) engine.Budget {
 	budget := engine.Budget{}
 	for reason, allowed := range a.Allowed {
 		if allowed > 0 {
 			budget[reason] = a.Left(reason)
 		}
+	}
+	if left, open := budget[engine.Drifted]; open {
+		budget[engine.Drifted] = max(left-heldBack, 0)
 	}
 	return budget
 }

@@ -64,7 +64,7 @@ func (r *Review) Decide(round uint64) *Outcome {
 	review, behind := r.engineReview(dynamic)
 	review.Round, review.Budgets = round, map[string]engine.Budget{}
 	for name, allowance := range r.Allowances {
-		review.Budgets[name] = allowance.budget()
+		review.Budgets[name] = allowance.budget(r.options.Ripening[name])
 	}
 	decided := engine.Disrupt(&r.snapshot.Snapshot, review)
 	for i := range decided.Moves {

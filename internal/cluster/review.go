@@ -35,6 +35,9 @@ type ReviewOptions struct {
 	// Lookahead counts on the room of nodes whose consolidateAfter ends that soon.
 	// Otherwise the nodes that one move has just filled would be lost to the next.
 	Lookahead time.Duration
+	// Ripening counts, by pool, the nodes of consolidations that are biding their
+	// time. Drift leaves them their share of the budget.
+	Ripening map[string]int
 	// Spared has, by claim, until when a node is left alone.
 	Spared map[string]time.Time
 	// Distrusted has the claims whose pods the scheduler keeps placing worse than planned.
@@ -273,8 +276,7 @@ func (r *Review) closeLeavers() {
 	}
 }
 
-// awaitsReplacement reports whether only its pods or a passing obstacle keep a drifted node.
+// awaitsReplacement reports whether only a passing obstacle keeps a drifted node.
 func (v Verdict) awaitsReplacement() bool {
-	return v.Reason == engine.Drifted && v.Obstacle != nil && v.Node.Initialized && !v.Node.IsMarked() &&
-		(v.Obstacle.Kind == ByActivity || v.Obstacle.Kind == ByPodBudget)
+	return v.Reason == engine.Drifted && v.Obstacle != nil && v.Node.Initialized && !v.Node.IsMarked() && v.Obstacle.IsPassing()
 }

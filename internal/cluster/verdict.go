@@ -41,6 +41,9 @@ type Obstacle struct {
 	Until time.Time
 }
 
+// IsPassing reports whether the obstacle is of a kind that usually lifts within moments.
+func (o *Obstacle) IsPassing() bool { return o.Kind == ByActivity || o.Kind == ByPodBudget }
+
 // Verdict says of a managed node why it may go, or what keeps it.
 type Verdict struct {
 	Node *Node

@@ -309,6 +309,18 @@ func TestBriefDipMovesNothing(t *testing.T) {
 	})
 }
 
+func TestNodeWhosePodsNeverRestIsConsolidatedInTheEnd(t *testing.T) {
+	scenario(t, func(h *harness) {
+		jobs := h.deploy(&app{name: "jobs", cpu: "100m"})
+		h.machine("first", "large", h.deploy(&app{name: "web", cpu: "1"}), jobs)
+		h.start()
+		h.until("tainted", 3*time.Minute, func() bool {
+			jobs.replicas = 3 - jobs.replicas
+			return h.disrupted() > 0
+		})
+	})
+}
+
 func TestRolloutIsNotSpareRoom(t *testing.T) {
 	scenario(t, func(h *harness) {
 		web := h.deploy(&app{name: "web", cpu: "1"})

@@ -115,6 +115,7 @@ func TestEachReasonHasItsOwnBudget(t *testing.T) {
 func TestDriftDoesNotStarveConsolidation(t *testing.T) {
 	scenario(t, func(h *harness) {
 		h.setBudgets(karpv1.Budget{Nodes: "4"})
+		h.bootTime = 90 * time.Second
 		h.machines(20, "small", h.deploy(&app{name: "web", cpu: "2", alone: true}))
 		old := h.drift()
 		_, wasteful := h.machine("wasteful", "large", h.deploy(&app{name: "db", cpu: "1"}))

@@ -28,7 +28,8 @@ const (
 	// A node has to stay empty, or worth removing, this long whatever consolidateAfter says.
 	stayEmpty         = 5 * time.Second
 	stayUnderutilized = 10 * time.Second
-	// wishFades is how long a node may drop out of the plans and keep its standing.
+	longestRipening   = time.Minute
+	// wishFades is how long a wish outlasts the last review that had it.
 	wishFades = time.Minute
 )
 
@@ -42,7 +43,9 @@ type schedule struct {
 	lastFull       time.Time
 	// allowed is what the budgets allowed at the last look, by pool.
 	allowed map[string]map[engine.Reason]int
-	round   uint64
+	// ripening is as in cluster.ReviewOptions.
+	ripening map[string]int
+	round    uint64
 }
 
 func (s *schedule) owe(now time.Time) {
@@ -106,6 +109,7 @@ func (c *Controller) reviewIfDue(ctx context.Context) error {
 	options := c.reviewOptions()
 	calm := now.Sub(s.stirredAt) >= calmAfter
 	options.OnlyEmpty = !calm && now.Sub(s.owedSince) < restlessFor || c.orphansStarting(now)
+	options.Ripening = s.ripening
 	if calm {
 		options.Lookahead = lookahead
 	}
@@ -114,13 +118,15 @@ func (c *Controller) reviewIfDue(ctx context.Context) error {
 	took := c.Clock.Since(now)
 	s.restUntil = now.Add(max(2*stepEvery, (1+restFactor)*took))
 
+	c.renewWishes(outcome, now)
 	if !options.OnlyEmpty {
 		s.owedSince, s.lastFull, s.due = time.Time{}, now, now.Add(reviewEvery)
+		s.ripening = map[string]int{}
 		s.dueBy(review.NextChange)
 		s.dueBy(c.setbacks.nextChange(now))
+		c.fadeWishes(review, now)
 		c.reporter.review(review, outcome, took)
 	}
-	c.updateWishes(review, outcome, options.OnlyEmpty, now)
 	c.startRipe(ctx, outcome.Moves, review.SettledAt, now)
 	return nil
 }
@@ -131,34 +137,40 @@ func (c *Controller) orphansStarting(now time.Time) bool {
 	})
 }
 
-// updateWishes notes the nodes that the outcome would remove, now or later.
-func (c *Controller) updateWishes(review *cluster.Review, outcome *cluster.Outcome, onlyEmpty bool, now time.Time) {
-	if !onlyEmpty {
-		// A node that is held up for a moment keeps its taint, or it would fill up again.
-		heldUp := map[string]bool{}
-		for _, v := range review.Verdicts {
-			heldUp[v.Node.Claim.Name] = v.Obstacle != nil && (v.Obstacle.Kind == cluster.ByActivity || v.Obstacle.Kind == cluster.ByPodBudget)
-		}
-		maps.DeleteFunc(c.wanted, func(_ string, w *wish) bool { return now.Sub(w.lastDue) >= wishFades && !w.nextInLine })
-		for claim, w := range c.wanted {
-			w.nextInLine = w.nextInLine && heldUp[claim] && now.Sub(w.lastDue) < wishFades
-		}
-	}
+// renewWishes notes the nodes that the outcome would remove, now or later.
+func (c *Controller) renewWishes(outcome *cluster.Outcome, now time.Time) {
 	due := slices.Clone(outcome.NextInLine)
 	for _, m := range outcome.Moves {
 		due = append(due, m.Remove...)
 	}
 	for _, node := range due {
 		w := c.wanted[node.Claim.Name]
-		if w == nil || !w.nextInLine && now.Sub(w.lastDue) >= wishFades {
+		// Dropping out of a plan costs a node its standing only if pods have
+		// changed since. Otherwise two plans could take turns for ever.
+		if w == nil || !w.nextInLine && c.schedule.stirredAt.After(w.lastDue) {
 			w = &wish{since: now}
 			c.wanted[node.Claim.Name] = w
 		}
 		w.lastDue, w.nextInLine = now, true
 	}
-	for _, w := range c.wanted {
-		if w.nextInLine && w.lastDue.Before(now) {
+}
+
+// fadeWishes drops those that a full review has not renewed. A node that is
+// only held up for a moment keeps its taint, or it would fill up again.
+func (c *Controller) fadeWishes(review *cluster.Review, now time.Time) {
+	heldUp := map[string]bool{}
+	for _, v := range review.Verdicts {
+		heldUp[v.Node.Claim.Name] = v.Obstacle != nil && v.Obstacle.IsPassing()
+	}
+	for claim, w := range c.wanted {
+		switch {
+		case w.lastDue.Equal(now):
+		case now.Sub(w.lastDue) >= wishFades:
+			delete(c.wanted, claim)
+		case w.nextInLine && heldUp[claim]:
 			c.schedule.dueBy(w.lastDue.Add(wishFades))
+		default:
+			w.nextInLine = false
 		}
 	}
 }
@@ -170,6 +182,11 @@ func (c *Controller) startRipe(ctx context.Context, moves []*cluster.Move, settl
 		if ripe := c.ripeAt(m); now.Before(ripe) {
 			c.schedule.dueBy(ripe)
 			waiting = true
+			for _, node := range m.Remove {
+				if m.Reason == engine.Underutilized {
+					c.schedule.ripening[node.Pool]++
+				}
+			}
 			continue
 		}
 		started := &move{Move: m, started: now}
@@ -188,17 +205,19 @@ func (c *Controller) startRipe(ctx context.Context, moves []*cluster.Move, settl
 	}
 }
 
-func (c *Controller) ripeAt(m *cluster.Move) (ripe time.Time) {
+func (c *Controller) ripeAt(m *cluster.Move) time.Time {
 	if m.Reason == engine.Drifted {
-		return ripe
+		return time.Time{}
 	}
+	var wanted, stirred time.Time
 	for _, node := range m.Remove {
-		ripe = latest(ripe, c.wanted[node.Claim.Name].since, c.options.PodEventOf(node.Claim))
+		wanted, stirred = latest(wanted, c.wanted[node.Claim.Name].since), latest(stirred, c.options.PodEventOf(node.Claim))
 	}
 	if m.Reason == engine.Empty {
-		return ripe.Add(stayEmpty)
+		return latest(wanted, stirred).Add(stayEmpty)
 	}
-	return ripe.Add(stayUnderutilized)
+	// A node whose pods never rest would otherwise sit on its share of the budget for ever.
+	return wanted.Add(min(latest(wanted, stirred).Sub(wanted)+stayUnderutilized, longestRipening))
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
