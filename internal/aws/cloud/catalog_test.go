@@ -110,6 +110,7 @@ func TestRealNodeCorrectsTheSize(t *testing.T) {
 		return w.shape("m5.large").Allocatable[engine.Memory]
 	}
 	equal(t, "after one node", learn("4Gi"), 4<<30)
+	equal(t, "a type of the same size", w.shape("m6i.large").Allocatable[engine.Memory], 4<<30)
 	w.cloud.LearnAttachLimits(w.class, claim, map[string]int64{"ebs.csi.aws.com": 5})
 	equal(t, "attach limits", w.shape("m5.large").Attachments, map[string]int64{"ebs.csi.aws.com": 5})
 	equal(t, "after a larger one", learn("5Gi"), 4<<30)

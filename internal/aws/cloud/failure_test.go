@@ -161,6 +161,19 @@ func TestFaultsGiveAReasonAndSetNothingAside(t *testing.T) {
 	}
 }
 
+// Otherwise the first launches after the credentials are back would be on-demand.
+func TestLapsedCredentialsDoNotRuleOutSpot(t *testing.T) {
+	w := newWorld(t)
+	for _, code := range []string{"RequestExpired", "ExpiredTokenException", "InvalidIdentityToken", "IDPCommunicationError"} {
+		w.Break(awssim.Fault{Kind: awssim.ServerError, Action: "CreateFleet", Code: code})
+		if _, err := w.try(w.claim(m5Large, spot)); err == nil || cloud.Reason(err) != "Unauthorized" {
+			t.Errorf("%s: error = %v, want one with the reason Unauthorized", code, err)
+		}
+		equal(t, "set aside", w.unavailable(), nil)
+		w.ClearFaults()
+	}
+}
+
 func TestEmptyReplyIsAnError(t *testing.T) {
 	w := newWorld(t)
 	w.Intercept(func(form url.Values, out http.ResponseWriter) bool {

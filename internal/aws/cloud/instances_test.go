@@ -58,6 +58,30 @@ func TestListHasOnlyThisClustersInstances(t *testing.T) {
 	equal(t, "instances", got, want)
 }
 
+// What is listed and has no claim is terminated, so that must not rest on how EC2 reads a filter.
+func TestListChecksTheTagsItself(t *testing.T) {
+	w := newWorld(t)
+	w.Intercept(func(_ url.Values, out http.ResponseWriter) bool {
+		fmt.Fprint(out, "<DescribeInstancesResponse><reservationSet><item><instancesSet>")
+		for id, tags := range map[string][3]string{
+			"i-ours":     {w.opts.ClusterName, awsv1.TagNodePool, awsv1.TagNodeClass},
+			"i-other":    {w.opts.ClusterName + "-2", awsv1.TagNodePool, awsv1.TagNodeClass},
+			"i-no-pool":  {w.opts.ClusterName, "Name", awsv1.TagNodeClass},
+			"i-no-class": {w.opts.ClusterName, awsv1.TagNodePool, "Name"},
+		} {
+			fmt.Fprintf(out, `<item><instanceId>%s</instanceId><tagSet><item><key>%s</key><value>%s</value></item>
+				<item><key>%s</key></item><item><key>%s</key></item></tagSet></item>`, id, awsv1.TagEKSClusterName, tags[0], tags[1], tags[2])
+		}
+		fmt.Fprint(out, "</instancesSet></item></reservationSet></DescribeInstancesResponse>")
+		return true
+	})
+	var ids []string
+	for _, i := range w.list() {
+		ids = append(ids, i.ID)
+	}
+	equal(t, "instances", ids, []string{"i-ours"})
+}
+
 func TestListFailsOnALaterPage(t *testing.T) {
 	w := newWorld(t)
 	w.Intercept(func(form url.Values, out http.ResponseWriter) bool {

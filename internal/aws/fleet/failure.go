@@ -37,6 +37,11 @@ var reasons = []struct{ text, reason string }{
 	{"UnauthorizedOperation", "Unauthorized"},
 	{"AccessDenied", "Unauthorized"},
 	{"AuthFailure", "Unauthorized"},
+	// Credentials have lapsed, or STS will not renew them.
+	{"RequestExpired", "Unauthorized"},
+	{"ExpiredToken", "Unauthorized"},
+	{"InvalidIdentityToken", "Unauthorized"},
+	{"IDPCommunicationError", "Unauthorized"},
 	{"belong to different networks", "SecurityGroupSubnetVPCMismatch"},
 	{"iamInstanceProfile.name", ReasonProfileInvalid},
 	{"Invalid IAM Instance Profile name", ReasonProfileInvalid},

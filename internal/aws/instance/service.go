@@ -120,7 +120,14 @@ func (s *Service) List(ctx context.Context) ([]*Instance, error) {
 		sdk.Filter("tag:"+awsv1.TagEKSClusterName, s.cluster),
 		sdk.Filter("instance-state-name", "pending", "running", "shutting-down", "stopping", "stopped"),
 	)
-	return sorted(found, func(*Instance) bool { return true }), err
+	return sorted(found, s.owns), err
+}
+
+// owns repeats the filters, since a stray instance is terminated on their word.
+func (s *Service) owns(i *Instance) bool {
+	_, pooled := i.Tags[awsv1.TagNodePool]
+	_, classed := i.Tags[awsv1.TagNodeClass]
+	return pooled && classed && i.Tags[awsv1.TagEKSClusterName] == s.cluster
 }
 
 // OfLaunch returns the instances of one fleet call, terminated ones included.

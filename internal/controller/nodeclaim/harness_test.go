@@ -94,7 +94,8 @@ func (f *fakeCloud) Terminate(_ context.Context, providerID string) error {
 		delete(f.instances, providerID)
 		return cloud.ErrNotFound
 	}
-	instance.State = ec2types.InstanceStateNameShuttingDown
+	f.instances[providerID] = new(*instance) // Callers share the old one.
+	f.instances[providerID].State = ec2types.InstanceStateNameShuttingDown
 	return nil
 }
 
