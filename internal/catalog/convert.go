@@ -102,3 +102,18 @@ func PoolRequirements(requirements engine.Requirements, labels map[string]string
 	}
 	return fixed, open
 }
+
+// LaunchRequirements are what a claim's requirements and labels ask of shapes and offerings.
+func LaunchRequirements(claim *karpv1.NodeClaim) engine.Requirements {
+	fixed, _ := PoolRequirements(Requirements(claim.Spec.Requirements), claim.Labels)
+	return slices.DeleteFunc(fixed, func(r engine.Requirement) bool { return !Defines(r.Key) })
+}
+
+// PoolLabels are the labels that a pool puts on each of its nodes.
+func PoolLabels(pool *karpv1.NodePool) map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, pool.Spec.Template.Labels)
+	labels[karpv1.LabelNodePool] = pool.Name
+	labels[awsv1.LabelNodeClass] = pool.Spec.Template.Spec.NodeClassRef.Name
+	return labels
+}

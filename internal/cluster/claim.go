@@ -19,7 +19,7 @@ func newClaim(pool *karpv1.NodePool, launch *engine.Launch) *karpv1.NodeClaim {
 	claim := &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			GenerateName: pool.Name + "-",
-			Labels:       PoolLabels(pool),
+			Labels:       catalog.PoolLabels(pool),
 			Annotations:  template.Annotations,
 			Finalizers:   []string{karpv1.TerminationFinalizer},
 			OwnerReferences: []metav1.OwnerReference{{

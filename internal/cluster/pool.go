@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/catalog"
 	"github.com/dovetail/dovetail/internal/engine"
@@ -37,15 +36,6 @@ func (s *State) PoolUsage(pool string) corev1.ResourceList {
 	return catalog.ResourceList(usage)
 }
 
-// PoolLabels are the labels that a pool puts on each of its nodes.
-func PoolLabels(pool *karpv1.NodePool) map[string]string {
-	labels := map[string]string{}
-	maps.Copy(labels, pool.Spec.Template.Labels)
-	labels[karpv1.LabelNodePool] = pool.Name
-	labels[awsv1.LabelNodeClass] = pool.Spec.Template.Spec.NodeClassRef.Name
-	return labels
-}
-
 func limitsOf(pool *karpv1.NodePool) engine.Resources {
 	return catalog.Resources(pool.Spec.Limits)
 }
@@ -56,7 +46,7 @@ func enginePool(pool *karpv1.NodePool, shapes *engine.Catalog) *engine.Pool {
 		Name:     pool.Name,
 		Weight:   int(ptr.Deref(pool.Spec.Weight, 0)),
 		Catalog:  shapes,
-		Labels:   withStableKeys(PoolLabels(pool)),
+		Labels:   withStableKeys(catalog.PoolLabels(pool)),
 		Taints:   engineTaints(karpv1.CoreTaints(pool.Spec.Template.Spec.Taints)),
 		Headroom: limitsOf(pool),
 	}

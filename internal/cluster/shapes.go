@@ -81,7 +81,7 @@ func (x *shapeIndex) standInFor(claim *karpv1.NodeClaim) *standIn {
 	if x == nil {
 		return nil
 	}
-	requirements := launchRequirements(claim)
+	requirements := catalog.LaunchRequirements(claim)
 	requests := catalog.Resources(claim.Spec.Resources.Requests)
 	var best standIn
 	for _, shape := range x.catalog.Shapes() {
@@ -151,15 +151,4 @@ func (s *standIn) largest(resource string) int64 {
 		most = max(most, shape.Capacity[resource])
 	}
 	return most
-}
-
-// launchRequirements are those of a claim that shapes and offerings decide.
-func launchRequirements(claim *karpv1.NodeClaim) engine.Requirements {
-	var requirements engine.Requirements
-	for _, r := range catalog.Requirements(claim.Spec.Requirements) {
-		if catalog.Defines(r.Key) {
-			requirements = append(requirements, r)
-		}
-	}
-	return requirements
 }

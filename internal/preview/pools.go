@@ -128,7 +128,7 @@ func (p *preview) problemOf(pool *karpv1.NodePool, shapes *engine.Catalog) strin
 	case shapes == nil:
 		return fmt.Sprintf("its EC2NodeClass %s is not in the input", ref.Name)
 	}
-	requirements, _ := catalog.PoolRequirements(catalog.Requirements(pool.Spec.Template.Spec.Requirements), cluster.PoolLabels(pool))
+	requirements, _ := catalog.PoolRequirements(catalog.Requirements(pool.Spec.Template.Spec.Requirements), catalog.PoolLabels(pool))
 	for _, r := range requirements {
 		if catalog.Defines(r.Key) && !offered(shapes, r) {
 			return p.whyNotOffered(r)
@@ -168,7 +168,7 @@ func (p *preview) applyOverlays() {
 	for _, pool := range p.pools {
 		if shapes := p.catalogs[pool.Name]; shapes != nil {
 			names = append(names, pool.Name)
-			targets = append(targets, overlay.Target{Labels: cluster.PoolLabels(pool), Shapes: shapes.Shapes()})
+			targets = append(targets, overlay.Target{Labels: catalog.PoolLabels(pool), Shapes: shapes.Shapes()})
 		}
 	}
 	set, failures := overlay.Evaluate(p.overlays, targets)

@@ -105,8 +105,7 @@ func launchable(class *awsv1.EC2NodeClass) error {
 }
 
 func needOf(claim *karpv1.NodeClaim) fleet.Need {
-	fixed, _ := catalog.PoolRequirements(catalog.Requirements(claim.Spec.Requirements), claim.Labels)
-	fixed = slices.DeleteFunc(fixed, func(r engine.Requirement) bool { return !catalog.Defines(r.Key) })
+	fixed := catalog.LaunchRequirements(claim)
 	listsTypes := slices.ContainsFunc(fixed, func(r engine.Requirement) bool { return r.Key == engine.LabelInstanceType && r.Operator == engine.In })
 	return fleet.Need{
 		Requirements: fixed, Requests: catalog.Resources(claim.Spec.Resources.Requests),

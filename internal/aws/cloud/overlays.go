@@ -10,6 +10,7 @@ import (
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/api/karpenter/v1alpha1"
 	"github.com/dovetail/dovetail/internal/aws/memo"
+	"github.com/dovetail/dovetail/internal/catalog"
 	"github.com/dovetail/dovetail/internal/catalog/overlay"
 	"github.com/dovetail/dovetail/internal/engine"
 )
@@ -37,12 +38,6 @@ type PoolClass struct {
 	Class *awsv1.EC2NodeClass
 }
 
-func poolLabels(pool *karpv1.NodePool) map[string]string {
-	labels := map[string]string{karpv1.LabelNodePool: pool.Name}
-	maps.Copy(labels, pool.Spec.Template.Labels)
-	return labels
-}
-
 func (c *Cloud) poolView(class *awsv1.EC2NodeClass, pool *karpv1.NodePool) (*view, *poolView, error) {
 	v, err := c.view(class)
 	if err != nil {
@@ -57,7 +52,7 @@ func (c *Cloud) poolView(class *awsv1.EC2NodeClass, pool *karpv1.NodePool) (*vie
 		return v, &poolView{catalog: v.catalog}, nil
 	}
 
-	labels := poolLabels(pool)
+	labels := catalog.PoolLabels(pool)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if known := v.pools[pool.Name]; known != nil && maps.Equal(known.labels, labels) {
@@ -81,7 +76,7 @@ func (c *Cloud) SetOverlays(all []v1alpha1.NodeOverlay, pools []PoolClass) map[s
 		for _, p := range pools {
 			// A class with no shapes launches nothing, and is evaluated again when it changes.
 			if v, err := c.view(p.Class); err == nil {
-				targets = append(targets, overlay.Target{Labels: poolLabels(p.Pool), Shapes: v.catalog.Shapes()})
+				targets = append(targets, overlay.Target{Labels: catalog.PoolLabels(p.Pool), Shapes: v.catalog.Shapes()})
 				next.pools.Insert(p.Pool.UID)
 			}
 		}
