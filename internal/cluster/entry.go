@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,6 +23,13 @@ type entry struct {
 	// ownNomination is the node of an ended promise. The pod may still name it,
 	// or be about to, and that is not the kube-scheduler's doing.
 	ownNomination string
+	// misses counts the nodes that were launched for the pod in vain. It gets no other before restUntil.
+	misses    int
+	restUntil time.Time
+}
+
+func (e *entry) pods() Pods {
+	return Pods{Pod: e.pod, Count: e.count, Requests: e.class.pod.Requests, entry: e}
 }
 
 // AddWorkload records count pods like this one as pending, without making an

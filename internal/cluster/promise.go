@@ -26,6 +26,8 @@ type promise struct {
 	wave    *wave
 	// labels are the node's, as they were expected when the pod was planned.
 	labels map[string]string
+	// launched is set if the same decision launched the node.
+	launched bool
 	// broken is set while the node has no room for the pod or does not suit it.
 	broken bool
 }
@@ -40,7 +42,7 @@ type wave struct {
 }
 
 func (s *State) promiseTo(m *machine, e *entry, w *wave, labels map[string]string) {
-	e.promise = &promise{machine: m, wave: w, labels: labels}
+	e.promise = &promise{machine: m, wave: w, labels: labels, launched: m.wave == s.waves && m.node == nil}
 	m.promised = append(m.promised, e)
 	if !IsImaginary(e.pod) {
 		m.lastChosen = w.lastBind
@@ -127,6 +129,7 @@ func (s *State) lapsePromises(now time.Time) (next time.Time) {
 		}
 	}
 	for _, e := range lapsed {
+		s.noteLapse(e, now)
 		s.release(e)
 	}
 	return next

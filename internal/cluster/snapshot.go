@@ -73,7 +73,7 @@ func (s *State) snapshot(catalogs map[string]*engine.Catalog) *Snapshot {
 	}
 	s.chargePools(snapshot)
 	stranded := s.addNodes(snapshot, catalogs, now)
-	snapshot.addPending(sortEntries(append(s.needingNodes(), stranded...)))
+	snapshot.addPending(snapshot.skipResting(sortEntries(append(s.needingNodes(), stranded...)), now))
 	return snapshot
 }
 
@@ -188,7 +188,7 @@ func (s *Snapshot) addPending(entries []*entry) {
 		groups[group.Pod] = at
 	}
 	for _, e := range entries {
-		pods := Pods{Pod: e.pod, Count: e.count, Requests: e.class.pod.Requests, entry: e}
+		pods := e.pods()
 		if reason := cmp.Or(e.spec.Refusal, e.volumes.refusal); reason != "" {
 			at, known := refusals[reason]
 			if !known {

@@ -1,0 +1,44 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A node can come up unlike its plan in ways that nothing learns from, such as a
+// taint from its user data or a device plugin that reports fewer devices. Its pod
+// would then be given one node after another, each of them in vain.
+const (
+	// freeMisses is how many nodes may be launched in vain for a pod before it has to wait.
+	freeMisses  = 3
+	firstRest   = 5 * time.Minute
+	longestRest = time.Hour
+)
+
+// noteLapse counts a lapsing promise as a miss if its node was launched for it, has joined, and runs no workload.
+func (s *State) noteLapse(e *entry, now time.Time) {
+	p := e.promise
+	if !p.launched || p.wave.moving || IsImaginary(e.pod) || p.machine.node == nil ||
+		slices.ContainsFunc(p.machine.view.Pods, IsMovable) {
+		return
+	}
+	if e.misses++; e.misses >= freeMisses {
+		e.restUntil = now.Add(min(firstRest<<min(e.misses-freeMisses, 8), longestRest))
+	}
+}
+
+// skipResting refuses the pods that have to wait, and returns the others.
+func (s *Snapshot) skipResting(entries []*entry, now time.Time) []*entry {
+	return slices.DeleteFunc(entries, func(e *entry) bool {
+		if !now.Before(e.restUntil) {
+			return false
+		}
+		s.Skipped = append(s.Skipped, Refusal{
+			Pods: []Pods{e.pods()},
+			Reason: fmt.Sprintf("%d nodes were launched for the pod and it ran on none of them, so the next waits until %s; "+
+				"look for taints or resources in which they differ from their NodePool", e.misses, e.restUntil.UTC().Format(time.RFC3339)),
+		})
+		return true
+	})
+}

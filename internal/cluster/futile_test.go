@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestAPodThatNoNewNodeSuitsWaitsLongerAndLonger(t *testing.T) {
+	h := newHarness(t, pendingPod("p", "900m"))
+	nodes := 0
+	launchInVain := func() {
+		t.Helper()
+		nodes++
+		claim := launched(h.provision(), "m5.large", "us-east-1a")
+		node := initialized(joined(claim, fmt.Sprint("n", nodes)))
+		h.set(claim, with(node, "spec: {taints: [{key: surprise, effect: NoSchedule}]}"))
+		h.snapshot()
+		h.time.Step(promiseFor)
+	}
+	for range freeMisses {
+		h.wantPending("p")
+		launchInVain()
+	}
+	h.wantPending()
+	if skipped := h.snapshot().Skipped; len(skipped) != 1 || !strings.Contains(skipped[0].Reason, "3 nodes were launched") {
+		t.Fatalf("skipped %+v, want the pod with the count of its nodes", skipped)
+	}
+
+	h.time.Step(firstRest)
+	h.wantPending("p")
+	launchInVain()
+	h.wantPending()
+	h.time.Step(firstRest)
+	h.wantPending()
+	h.time.Step(firstRest)
+	h.wantPending("p")
+}
+
+func TestLosingItsRoomToOthersIsNotHeldAgainstAPod(t *testing.T) {
+	h := newHarness(t, pendingPod("p", "1500m"))
+	for i := range freeMisses + 1 {
+		claim, name := launched(h.provision(), "m5.large", "us-east-1a"), fmt.Sprint("n", i)
+		h.set(claim, initialized(joined(claim, name)), boundTo(pendingPod("intruder-"+name, "1"), name))
+		h.time.Step(promiseFor)
+		h.wantPending("p")
+	}
+}
