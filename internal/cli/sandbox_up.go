@@ -44,7 +44,7 @@ func runSandboxUp(cmd *cobra.Command, options sandbox.Options) error {
 	box, err := sandbox.Start(ctx, options)
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil // being interrupted is how this command ends
+			return nil //nolint:nilerr // Being interrupted is how this command ends.
 		}
 		return err
 	}
