@@ -99,14 +99,14 @@ func TestMarkdown(t *testing.T) {
 	}
 }
 
-func TestParseSolvesAddsUpAllSeries(t *testing.T) {
+func TestParseSolvesCountsOnlyProvisioning(t *testing.T) {
 	count, seconds, err := parseSolves(strings.NewReader(strings.ReplaceAll(`# TYPE NAME histogram
 NAME_sum{controller="provisioner"} 0.5
 NAME_count{controller="provisioner"} 2
 NAME_sum{controller="disruption"} 0.25
 NAME_count{controller="disruption"} 3
 `, "NAME", solveMetric)))
-	if count != 5 || seconds != 0.75 || err != nil {
+	if count != 2 || seconds != 0.5 || err != nil {
 		t.Errorf("got %v solves in %v s, error %v", count, seconds, err)
 	}
 }

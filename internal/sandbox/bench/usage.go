@@ -82,13 +82,18 @@ func scrapeSolves(ctx context.Context, url string) (count, seconds float64, err 
 	return parseSolves(response.Body)
 }
 
-// parseSolves adds up all series: those of provisioning and of disruption. There are none before the first solve.
+// parseSolves reads the provisioner's series, which is absent before its first solve. Not every controller
+// reports its disruption what-ifs there too, so counting those would favour one that does not.
 func parseSolves(metrics io.Reader) (count, seconds float64, err error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(metrics)
 	for _, series := range families[solveMetric].GetMetric() {
-		count += float64(series.GetHistogram().GetSampleCount())
-		seconds += series.GetHistogram().GetSampleSum()
+		for _, label := range series.GetLabel() {
+			if label.GetName() == "controller" && label.GetValue() == "provisioner" {
+				count += float64(series.GetHistogram().GetSampleCount())
+				seconds += series.GetHistogram().GetSampleSum()
+			}
+		}
 	}
 	return count, seconds, err
 }
