@@ -126,6 +126,8 @@ func Disrupt(snapshot *Snapshot, review Review) *Outcome {
 // if their pods would not all find a place, or consolidating them no longer pays.
 func Recheck(snapshot *Snapshot, review Review) (Move, bool) {
 	d := newDisruptor(snapshot, review)
+	// Disrupt has weighed the evictions against the whole cluster's. What is left to ask is the least saving.
+	d.evictionPrice = 0
 	reason := review.Candidates[0].Reason
 	for _, leavingToo := range []bool{false, true} {
 		destinations := d.destinations(reason, func(node int32) bool { return leavingToo || !d.snapshot.Nodes[node].Leaving })
