@@ -80,9 +80,8 @@ func (s *State) reviewAgain(catalogs map[string]*engine.Catalog, options ReviewO
 			return nil, obstacle.Text
 		}
 		r.addVerdict(Verdict{Node: node, Reason: move.Reason})
-		// The review has weighed the evictions against the whole cluster's. What is left to ask is the least saving.
 		c := r.candidates[len(r.candidates)-1]
-		c.Evictions, c.MinSaving = 0, move.minSavings[slices.IndexFunc(move.Remove, func(n *Node) bool { return n.machine == node.machine })]
+		c.MinSaving = move.minSavings[slices.IndexFunc(move.Remove, func(n *Node) bool { return n.machine == node.machine })]
 	}
 	if len(r.candidates) == 0 {
 		return nil, "it is gone"
