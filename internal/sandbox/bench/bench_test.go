@@ -58,7 +58,7 @@ func TestCellsSayWhatHappened(t *testing.T) {
 		"replaces": {replaces, []string{"2.000", "5.0", "2.000", "1.000", "9.0", "8", "2", "19"}},
 		"idles":    {idles, []string{"2.000", "1.0", "2.000", "2.000", "no action", "0", "0", "10"}},
 		"ignores":  {ignores, []string{"2.000", "never", "-", "2.000 (unfinished)", "no action", "0", "0", "20"}},
-		"thrashes": {thrashes, []string{"2.000", "over 60", "-", "2.000 (unsettled)", "not by the timeout", "60", "0", "60"}},
+		"thrashes": {thrashes, []string{"2.000", "over 60", "-", "2.000 (unsettled)", "60 or more", "60", "0", "60"}},
 	} {
 		var got []string
 		for _, figure := range figuresOf(Scenario{milestone: "done"})[:len(test.want)] {

@@ -13,7 +13,7 @@ type outcome struct {
 	reached       bool
 	reachedAfter  time.Duration
 	costAtReached float64
-	// settled says whether the cluster came to rest with the goal met.
+	// settled says whether the cluster came to rest with the goal met. If not, settledAfter is a lower bound.
 	settled      bool
 	settledAfter time.Duration
 	// timedOut is set if it was still changing at the end.
@@ -53,10 +53,11 @@ func (s *stopwatch) add(view *trial.View, goalMet bool) bool {
 	if goalMet && !s.reached {
 		s.reached, s.reachedAfter, s.costAtReached = true, s.watched, view.CostPerHour
 	}
+	s.settledAfter = max(s.reachedAfter, p.LastAction.Sub(s.start))
 
 	switch {
 	case goalMet && view.Steady() && p.Quiet() >= s.quiet:
-		s.settled, s.settledAfter = true, max(s.reachedAfter, p.LastAction.Sub(s.start))
+		s.settled = true
 		return true
 	case !goalMet && view.Steady() && p.Quiet() >= 2*s.quiet: // The controller is not going to get there.
 		return true

@@ -95,7 +95,7 @@ func settledCost(r *result) cell {
 func timeToSettle(r *result) cell {
 	switch {
 	case r.timedOut:
-		return words("not by the timeout")
+		return words(fmt.Sprintf("%.0f or more", math.Floor(r.settledAfter.Seconds())))
 	case !r.acted():
 		return words("no action")
 	case !r.settled:
