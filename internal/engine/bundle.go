@@ -19,7 +19,7 @@ func (a *attempt) packForSteering(items []*item) []*bin {
 	if a.unsteered || !slices.ContainsFunc(items, (*item).unsteerable) {
 		return a.pack(items, a.effort)
 	}
-	effort := a.effort / 2
+	effort := a.effort / (maxBundlesPerCell + 2)
 	counts := make([]int, len(items))
 	for i, it := range items {
 		counts[i] = it.left
