@@ -46,6 +46,7 @@ func (f *sandboxFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.controllerEnv, "controller-env", nil, "set a variable of the controller, as `NAME=value`; may be repeated")
 	flags.DurationVar(&f.options.BootDelay, "boot-delay", 5*time.Second, "how long a running instance takes to join the cluster")
 	flags.DurationVar(&f.options.BootJitter, "boot-jitter", 0, "add a random time of up to this much to each boot")
+	flags.BoolVar(&f.options.InstantShutdown, "instant-shutdown", false, "terminate instances at once, which shortens long test suites")
 	flags.StringVar(&f.catalog, "catalog", "", "sell the instance types and prices in this catalog `file` (default: the built-in one)")
 	flags.BoolVar(&f.options.IPv6, "ipv6", false, "make an IPv6 cluster")
 	flags.BoolVar(&f.options.LocalZone, "local-zone", false, "add a subnet in a local zone")

@@ -25,6 +25,8 @@ type Options struct {
 	ControllerEnv map[string]string
 	// A running instance joins the cluster after BootDelay, plus a random share of BootJitter.
 	BootDelay, BootJitter time.Duration
+	// InstantShutdown has EC2 report an instance terminated in its answer to the request.
+	InstantShutdown bool
 	// Catalog is what EC2 sells. It defaults to the built-in catalog.
 	Catalog *data.Catalog
 	// IPv6 makes an IPv6 cluster.

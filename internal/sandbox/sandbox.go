@@ -162,6 +162,9 @@ func (s *Sandbox) startAWS(log *slog.Logger) error {
 	// each launch or termination a coin toss between two very different timings.
 	delays := awssim.DefaultDelays()
 	delays.ProfileVisibility, delays.Shutdown = 0, 4500*time.Millisecond
+	if s.options.InstantShutdown {
+		delays.Shutdown = awssim.AtOnce
+	}
 	token := rand.Text()
 	s.AWS, err = awssim.New(awssim.Options{
 		ClusterName:       ClusterName,

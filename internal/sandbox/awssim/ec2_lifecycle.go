@@ -5,6 +5,9 @@ import "time"
 // terminatedRetention is how long a terminated instance stays listed.
 const terminatedRetention = time.Hour
 
+// AtOnce, as a delay of an instance's state, ends it within the call that began it. A delay of zero ends it just after.
+const AtOnce time.Duration = -1
+
 func (s *Simulator) setState(inst *instance, state State) {
 	inst.InstanceState = instanceState{stateCodes[state], state}
 	s.notifyWatchers(inst)
@@ -15,6 +18,10 @@ func (s *Simulator) setState(inst *instance, state State) {
 // unless something else has happened to the instance by then.
 func (s *Simulator) pass(inst *instance, state State, delay time.Duration, next func()) {
 	s.setState(inst, state)
+	if delay == AtOnce {
+		next()
+		return
+	}
 	s.after(delay, func() {
 		if inst.state() == state {
 			next()
