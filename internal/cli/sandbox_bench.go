@@ -18,6 +18,7 @@ import (
 type benchFlags struct {
 	sandbox        sandboxFlags
 	peer, file     string
+	records        string
 	family         string
 	pods           int
 	seed           uint64
@@ -58,12 +59,13 @@ A scenario ends when nothing has changed for --quiet, which should be well above
 	flags.StringSliceVar(&f.scenarios, "scenario", bench.ScenarioNames(), "the `names` of the scenarios to run")
 	flags.DurationVar(&f.quiet, "quiet", 45*time.Second, "how long nothing must change for a cluster to count as settled")
 	flags.DurationVar(&f.timeout, "timeout", 15*time.Minute, "how long to wait for a cluster to settle")
+	flags.StringVar(&f.records, "records", "", "keep each run in this `folder`, and reuse those of the same binary, workload and settings")
 	f.sandbox.register(flags)
 	return cmd
 }
 
 func (f *benchFlags) resolve() (options bench.Options, err error) {
-	options.Quiet, options.Timeout = f.quiet, f.timeout
+	options.Quiet, options.Timeout, options.Records = f.quiet, f.timeout, f.records
 	if options.Sandbox, err = f.sandbox.resolve(); err != nil {
 		return options, err
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	Workload    *trial.Workload
 	// A cluster has settled once nothing has changed for Quiet. Timeout bounds the wait for that.
 	Quiet, Timeout time.Duration
+	// Records, if set, is a folder in which runs are kept, and from which they are taken instead of being repeated.
+	Records string
 	// Progress is told of each run.
 	Progress io.Writer
 }
@@ -50,9 +52,8 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 	for _, scenario := range options.Scenarios {
 		row := make([]*result, len(options.Controllers))
 		for i, controller := range options.Controllers {
-			fmt.Fprintf(options.Progress, "Running %s with %s\n", scenario.Name, controller.Name)
 			var err error
-			if row[i], err = options.runOnce(ctx, scenario, controller); ctx.Err() != nil {
+			if row[i], err = options.recallOrRun(ctx, scenario, controller); ctx.Err() != nil {
 				return ctx.Err()
 			} else if err != nil {
 				errs = append(errs, fmt.Errorf("%s with %s: %w", scenario.Name, controller.Name, err))
@@ -64,6 +65,7 @@ func Run(ctx context.Context, options Options, out io.Writer) error {
 }
 
 func (o *Options) runOnce(ctx context.Context, scenario Scenario, controller Controller) (measured *result, err error) {
+	fmt.Fprintf(o.Progress, "Running %s with %s\n", scenario.Name, controller.Name)
 	box := o.Sandbox
 	box.Controller, box.AuditController = controller.Command, true
 	box.ControllerEnv = map[string]string{"FEATURE_GATES": defaultGates}
@@ -73,12 +75,16 @@ func (o *Options) runOnce(ctx context.Context, scenario Scenario, controller Con
 		if err := t.Prepare(ctx); err != nil {
 			return err
 		}
+		began := time.Now()
 		if !scenario.fromEmpty {
 			if err := o.deploy(ctx, t); err != nil {
 				return err
 			}
 		}
-		measured, err = o.measure(ctx, t, scenario)
+		deployed := time.Since(began)
+		if measured, err = o.measure(ctx, t, scenario); err == nil {
+			measured.DeployedAfter = deployed
+		}
 		return err
 	})
 	return measured, err
@@ -120,4 +126,6 @@ func (o *Options) measure(ctx context.Context, t *trial.Trial, scenario Scenario
 type result struct {
 	outcome
 	usage
+	// DeployedAfter is how long the scale-up before the change took.
+	DeployedAfter time.Duration
 }

@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"errors"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -29,7 +31,7 @@ func replay(cluster func(second int) (fleet string, evictions int, goalMet bool)
 	for second, over := 1, false; !over; second++ {
 		over = watch.add(look(second))
 	}
-	return &result{outcome: watch.outcome, usage: usage{cpuSeconds: 2, peakMiB: math.NaN()}}
+	return &result{outcome: watch.outcome, usage: usage{CPUSeconds: 2, PeakMiB: math.NaN()}}
 }
 
 var (
@@ -55,13 +57,13 @@ func TestCellsSayWhatHappened(t *testing.T) {
 		result *result
 		want   []string
 	}{
-		"replaces": {replaces, []string{"2.000", "5.0", "2.000", "1.000", "9.0", "8", "2", "19"}},
-		"idles":    {idles, []string{"2.000", "1.0", "2.000", "2.000", "no action", "0", "0", "10"}},
-		"ignores":  {ignores, []string{"2.000", "never", "-", "2.000 (unfinished)", "no action", "0", "0", "20"}},
-		"thrashes": {thrashes, []string{"2.000", "over 60", "-", "2.000 (unsettled)", "60 or more", "60", "0", "60"}},
+		"replaces": {replaces, []string{"2.000", "5.0", "2.000", "1.000", "9.0", "9.0", "8", "0.0", "2", "19"}},
+		"idles":    {idles, []string{"2.000", "1.0", "2.000", "2.000", "never", "no action", "0", "0.0", "0", "10"}},
+		"ignores":  {ignores, []string{"2.000", "never", "-", "2.000 (unfinished)", "never", "no action", "0", "0.0", "0", "20"}},
+		"thrashes": {thrashes, []string{"2.000", "over 60", "-", "2.000 (unsettled)", "never", "60 or more", "60", "0.0", "0", "60"}},
 	} {
 		var got []string
-		for _, figure := range figuresOf(Scenario{milestone: "done"})[:len(test.want)] {
+		for _, figure := range figuresOf(Scenario{milestone: "done"}, replaces)[1:][:len(test.want)] {
 			got = append(got, figure.cell(test.result).text)
 		}
 		if diff := cmp.Diff(test.want, got); diff != "" {
@@ -89,6 +91,27 @@ func TestTableGivesNoRatioForEffortThatWasNotMade(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("rows (-want +got):\n%s", diff)
+	}
+}
+
+func TestRecordIsReusedOnlyForTheSameSettings(t *testing.T) {
+	load, err := trial.ReadWorkload([]byte("{apiVersion: v1, kind: Pod, metadata: {name: a}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := Options{Workload: load, Records: t.TempDir(), Quiet: time.Second, Progress: io.Discard}
+	scenario, controller := scenarios[0], Controller{Name: "peer", Command: []string{"true"}}
+	path, err := options.recordPath(scenario, controller)
+	if err := errors.Join(err, writeRecord(path, replaces)); err != nil {
+		t.Fatal(err)
+	}
+	recalled, err := options.recallOrRun(t.Context(), scenario, controller)
+	if err != nil || !cmp.Equal(recalled.outcome, replaces.outcome) || !math.IsNaN(recalled.PeakMiB) {
+		t.Errorf("recalled %+v, error %v", recalled, err)
+	}
+	options.Sandbox.BootDelay++
+	if other, _ := options.recordPath(scenario, controller); other == path {
+		t.Error("another boot delay has the same record")
 	}
 }
 

@@ -8,23 +8,45 @@ import (
 
 // outcome is what became of the cluster after a change. Times count from the change.
 type outcome struct {
-	costBefore float64
-	// reached says whether the scenario's goal was ever met.
-	reached       bool
-	reachedAfter  time.Duration
-	costAtReached float64
-	// settled says whether the cluster came to rest with the goal met. If not, settledAfter is a lower bound.
-	settled      bool
-	settledAfter time.Duration
-	// timedOut is set if it was still changing at the end.
-	timedOut bool
+	CostBefore float64
 
-	watched                      time.Duration
-	costAtEnd                    float64
-	launched, removed, evictions int
+	// Reached says whether the scenario's goal was ever met.
+	Reached       bool
+	ReachedAfter  time.Duration
+	CostAtReached float64
+
+	// Settled says whether the cluster came to rest with the goal met. If not, SettledAfter is a lower bound.
+	Settled      bool
+	SettledAfter time.Duration
+	// TimedOut is set if it was still changing at the end.
+	TimedOut bool
+
+	Watched                      time.Duration
+	CostAtEnd                    float64
+	Launched, Removed, Evictions int
+	// MovedTwice counts, among the Pods at the end, those that were evicted more than once.
+	MovedTwice, Pods int
+	// Lows has each time that the cost fell lower than ever, with the goal met.
+	Lows []low
 }
 
-func (o *outcome) acted() bool { return o.launched+o.removed+o.evictions > 0 }
+type low struct {
+	After time.Duration
+	Cost  float64
+}
+
+// timeToCost returns when the cost first was at most the given one.
+func (o *outcome) timeToCost(cost float64) (time.Duration, bool) {
+	const rounding = 1e-9
+	for _, l := range o.Lows {
+		if l.Cost <= cost+rounding {
+			return l.After, true
+		}
+	}
+	return 0, false
+}
+
+func (o *outcome) acted() bool { return o.Launched+o.Removed+o.Evictions > 0 }
 
 // stopwatch turns a series of views into an outcome.
 type stopwatch struct {
@@ -36,7 +58,7 @@ type stopwatch struct {
 
 func newStopwatch(start *trial.View, quiet, timeout time.Duration) *stopwatch {
 	return &stopwatch{
-		outcome:  outcome{costBefore: start.CostPerHour},
+		outcome:  outcome{CostBefore: start.CostPerHour},
 		start:    start.Time,
 		quiet:    quiet,
 		timeout:  timeout,
@@ -48,21 +70,25 @@ func newStopwatch(start *trial.View, quiet, timeout time.Duration) *stopwatch {
 func (s *stopwatch) add(view *trial.View, goalMet bool) bool {
 	p := s.progress
 	p.Add(view)
-	s.watched, s.costAtEnd = view.Time.Sub(s.start), view.CostPerHour
-	s.launched, s.removed, s.evictions = p.Launched, p.Removed, p.Evictions
-	if goalMet && !s.reached {
-		s.reached, s.reachedAfter, s.costAtReached = true, s.watched, view.CostPerHour
+	s.Watched, s.CostAtEnd = view.Time.Sub(s.start), view.CostPerHour
+	s.Launched, s.Removed, s.Evictions = p.Launched, p.Removed, p.Evictions
+	if goalMet && !s.Reached {
+		s.Reached, s.ReachedAfter, s.CostAtReached = true, s.Watched, view.CostPerHour
 	}
-	s.settledAfter = max(s.reachedAfter, p.LastAction.Sub(s.start))
+	s.MovedTwice, s.Pods = view.MovedTwice, view.Running+view.Waiting
+	if goalMet && (len(s.Lows) == 0 || view.CostPerHour < s.Lows[len(s.Lows)-1].Cost) {
+		s.Lows = append(s.Lows, low{s.Watched, view.CostPerHour})
+	}
+	s.SettledAfter = max(s.ReachedAfter, p.LastAction.Sub(s.start))
 
 	switch {
 	case goalMet && view.Steady() && p.Quiet() >= s.quiet:
-		s.settled = true
+		s.Settled = true
 		return true
 	case !goalMet && view.Steady() && p.Quiet() >= 2*s.quiet: // The controller is not going to get there.
 		return true
 	default:
-		s.timedOut = s.watched >= s.timeout
-		return s.timedOut
+		s.TimedOut = s.Watched >= s.timeout
+		return s.TimedOut
 	}
 }

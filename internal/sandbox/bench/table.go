@@ -37,10 +37,14 @@ type figure struct {
 	effort bool
 }
 
-func figuresOf(scenario Scenario) []figure {
+// figuresOf takes the peer's result, or nil.
+func figuresOf(scenario Scenario, peer *result) []figure {
 	var figures []figure
 	if !scenario.fromEmpty {
-		figures = append(figures, figure{name: "USD/h before", cell: func(r *result) cell { return dollars(r.costBefore) }})
+		figures = append(figures,
+			figure{name: "Seconds to scale up before", cell: func(r *result) cell { return number(r.DeployedAfter.Seconds(), 1) }},
+			figure{name: "USD/h before", cell: func(r *result) cell { return dollars(r.CostBefore) }},
+		)
 	}
 	if scenario.milestone != "" {
 		figures = append(figures,
@@ -48,44 +52,55 @@ func figuresOf(scenario Scenario) []figure {
 			figure{name: "USD/h then", cell: costAtGoal},
 		)
 	}
+	figures = append(figures, figure{name: "USD/h when settled", cell: settledCost})
+	if peer != nil && peer.Settled {
+		figures = append(figures, figure{name: "Seconds to the peer's final cost", cell: func(r *result) cell { return timeToCost(r, peer.CostAtEnd) }})
+	}
 	return append(figures,
-		figure{name: "USD/h when settled", cell: settledCost},
 		figure{"Seconds to settle", timeToSettle, true},
-		figure{"Evictions", func(r *result) cell { return count(r.evictions) }, true},
-		figure{"Instances launched", func(r *result) cell { return count(r.launched) }, true},
-		figure{name: "Seconds watched", cell: func(r *result) cell { return words(number(r.watched.Seconds(), 0).text) }},
-		figure{"Provisioning solves", func(r *result) cell { return number(r.solves, 0) }, true},
-		figure{"Their time in all, ms", func(r *result) cell { return number(1000*r.solveSeconds, 1) }, true},
-		figure{"Controller CPU, s", func(r *result) cell { return number(r.cpuSeconds, 1) }, true},
-		figure{"Controller peak memory, MiB", func(r *result) cell { return number(r.peakMiB, 0) }, true},
-		figure{"AWS calls", func(r *result) cell { return count(r.awsCalls) }, true},
-		figure{"Kubernetes calls", func(r *result) cell { return count(r.kubernetesCalls) }, true},
+		figure{"Evictions", func(r *result) cell { return count(r.Evictions) }, true},
+		figure{"Pods moved twice, %", func(r *result) cell { return number(100*float64(r.MovedTwice)/float64(max(r.Pods, 1)), 1) }, true},
+		figure{"Instances launched", func(r *result) cell { return count(r.Launched) }, true},
+		figure{name: "Seconds watched", cell: func(r *result) cell { return words(number(r.Watched.Seconds(), 0).text) }},
+		figure{"Provisioning solves", func(r *result) cell { return number(r.Solves, 0) }, true},
+		figure{"Their time in all, ms", func(r *result) cell { return number(1000*r.SolveSeconds, 1) }, true},
+		figure{"Controller CPU, s", func(r *result) cell { return number(r.CPUSeconds, 1) }, true},
+		figure{"Controller peak memory, MiB", func(r *result) cell { return number(r.PeakMiB, 0) }, true},
+		figure{"AWS calls", func(r *result) cell { return count(r.AWSCalls) }, true},
+		figure{"Kubernetes calls", func(r *result) cell { return count(r.KubernetesCalls) }, true},
 	)
 }
 
 func timeToGoal(r *result) cell {
 	switch {
-	case r.reached:
-		return number(r.reachedAfter.Seconds(), 1)
-	case r.timedOut:
-		return words(fmt.Sprintf("over %.0f", r.watched.Seconds()))
+	case r.Reached:
+		return number(r.ReachedAfter.Seconds(), 1)
+	case r.TimedOut:
+		return words(fmt.Sprintf("over %.0f", r.Watched.Seconds()))
 	default:
 		return words("never")
 	}
 }
 
+func timeToCost(r *result, cost float64) cell {
+	if after, reached := r.timeToCost(cost); reached {
+		return number(after.Seconds(), 1)
+	}
+	return words("never")
+}
+
 func costAtGoal(r *result) cell {
-	if !r.reached {
+	if !r.Reached {
 		return words("-")
 	}
-	return dollars(r.costAtReached)
+	return dollars(r.CostAtReached)
 }
 
 func settledCost(r *result) cell {
-	switch cost := dollars(r.costAtEnd); {
-	case r.settled:
+	switch cost := dollars(r.CostAtEnd); {
+	case r.Settled:
 		return cost
-	case r.timedOut:
+	case r.TimedOut:
 		return words(cost.text + " (unsettled)")
 	default:
 		return words(cost.text + " (unfinished)")
@@ -94,20 +109,20 @@ func settledCost(r *result) cell {
 
 func timeToSettle(r *result) cell {
 	switch {
-	case r.timedOut:
-		return words(fmt.Sprintf("%.0f or more", math.Floor(r.settledAfter.Seconds())))
+	case r.TimedOut:
+		return words(fmt.Sprintf("%.0f or more", math.Floor(r.SettledAfter.Seconds())))
 	case !r.acted():
 		return words("no action")
-	case !r.settled:
+	case !r.Settled:
 		return words("gave up")
 	default:
-		return number(r.settledAfter.Seconds(), 1)
+		return number(r.SettledAfter.Seconds(), 1)
 	}
 }
 
 // ratio divides the first run's figure by the second's, where that means something.
 func (f figure) ratio(a, b *result) string {
-	if a == nil || b == nil || (f.effort && (!a.settled || !b.settled || a.acted() != b.acted())) {
+	if a == nil || b == nil || (f.effort && (!a.Settled || !b.Settled || a.acted() != b.acted())) {
 		return "-"
 	}
 	quotient := f.cell(a).value / f.cell(b).value
@@ -134,7 +149,11 @@ func writeTable(out io.Writer, controllers []Controller, scenarios []Scenario, r
 	rows := [][]string{header}
 	for i, scenario := range scenarios {
 		label := scenario.Name
-		for _, figure := range figuresOf(scenario) {
+		var peer *result
+		if paired {
+			peer = results[i][1]
+		}
+		for _, figure := range figuresOf(scenario, peer) {
 			row := []string{label, figure.name}
 			for _, result := range results[i] {
 				text := "failed"

@@ -20,40 +20,40 @@ const solveMetric = "karpenter_scheduler_scheduling_duration_seconds"
 // usage is what a controller has consumed. A figure that cannot be had is NaN.
 type usage struct {
 	pid                       int
-	cpuSeconds, peakMiB       float64
-	solves, solveSeconds      float64
-	awsCalls, kubernetesCalls int
+	CPUSeconds, PeakMiB       float64
+	Solves, SolveSeconds      float64
+	AWSCalls, KubernetesCalls int
 }
 
 // since returns the usage between two readings. The peak stays that of the process's whole life.
 func (u usage) since(before usage) usage {
-	u.cpuSeconds -= before.cpuSeconds
-	u.solves -= before.solves
-	u.solveSeconds -= before.solveSeconds
-	u.awsCalls -= before.awsCalls
-	u.kubernetesCalls -= before.kubernetesCalls
+	u.CPUSeconds -= before.CPUSeconds
+	u.Solves -= before.Solves
+	u.SolveSeconds -= before.SolveSeconds
+	u.AWSCalls -= before.AWSCalls
+	u.KubernetesCalls -= before.KubernetesCalls
 	return u
 }
 
 func readUsage(ctx context.Context, t *trial.Trial) (u usage, err error) {
 	u.pid = t.ControllerPID()
-	u.cpuSeconds, u.peakMiB = readProcess(u.pid)
+	u.CPUSeconds, u.PeakMiB = readProcess(u.pid)
 	for _, calls := range t.AWS.Calls() {
 		if calls.Caller == awssim.Controller {
-			u.awsCalls += calls.Total
+			u.AWSCalls += calls.Total
 		}
 	}
-	if u.kubernetesCalls, err = t.ControllerRequests(); err != nil {
+	if u.KubernetesCalls, err = t.ControllerRequests(); err != nil {
 		return u, fmt.Errorf("counting the controller's requests: %w", err)
 	}
-	if u.solves, u.solveSeconds, err = scrapeSolves(ctx, t.ControllerMetricsURL()); err != nil {
+	if u.Solves, u.SolveSeconds, err = scrapeSolves(ctx, t.ControllerMetricsURL()); err != nil {
 		return u, fmt.Errorf("reading the controller's metrics: %w", err)
 	}
 	return u, nil
 }
 
 // readProcess asks the kernel, and has no answer on systems without /proc.
-func readProcess(pid int) (cpuSeconds, peakMiB float64) {
+func readProcess(pid int) (CPUSeconds, PeakMiB float64) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
 		return math.NaN(), math.NaN()

@@ -33,12 +33,17 @@ type observer struct {
 	// the watch may not have delivered yet.
 	written map[types.UID]int64
 	evicted map[types.UID]bool
+	// vacancies has, by owner, how often each evicted pod that has no successor yet had moved.
+	vacancies  map[types.UID][]int
+	movedTwice int
 }
 
 type podFacts struct {
 	node                     string
 	milliCPU, memory         int64
 	counted, ready, deleting bool
+	// moves counts the evictions of the pod's predecessors.
+	moves int
 }
 
 type rollout struct {
@@ -53,6 +58,8 @@ func newObserver() *observer {
 		rollouts: map[types.UID]rollout{},
 		written:  map[types.UID]int64{},
 		evicted:  map[types.UID]bool{},
+
+		vacancies: map[types.UID][]int{},
 	}
 }
 
@@ -102,8 +109,9 @@ func (o *observer) seePod(pod *corev1.Pod, gone bool) {
 	daemon := owner != nil && owner.Kind == "DaemonSet"
 	controller := pod.Namespace == sandbox.ControllerNamespace && pod.Labels["app.kubernetes.io/instance"] == sandbox.ControllerName
 	counted := !daemon && !controller
-	if counted && has(corev1.DisruptionTarget) {
-		o.evicted[pod.UID] = true
+	moves := 0
+	if counted && !o.evicted[pod.UID] {
+		moves = o.trace(pod, has(corev1.DisruptionTarget))
 	}
 	if gone || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		delete(o.pods, pod.UID)
@@ -117,7 +125,28 @@ func (o *observer) seePod(pod *corev1.Pod, gone bool) {
 		counted:  counted,
 		ready:    has(corev1.PodReady),
 		deleting: pod.DeletionTimestamp != nil,
+		moves:    moves,
 	}
+}
+
+// trace has a new pod succeed the first evicted pod of its owner, and returns how often its predecessors moved.
+func (o *observer) trace(pod *corev1.Pod, evicted bool) int {
+	owner := pod.UID
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+		owner = controller.UID
+	}
+	facts, known := o.pods[pod.UID]
+	if waiting := o.vacancies[owner]; !known && len(waiting) > 0 && pod.DeletionTimestamp == nil {
+		facts.moves, o.vacancies[owner] = waiting[0], waiting[1:]
+	}
+	if evicted {
+		o.evicted[pod.UID] = true
+		o.vacancies[owner] = append(o.vacancies[owner], facts.moves+1)
+		if facts.moves == 1 {
+			o.movedTwice++
+		}
+	}
+	return facts.moves
 }
 
 func (o *observer) seeNode(node *corev1.Node, gone bool) {
@@ -155,7 +184,7 @@ func (o *observer) expect(object metav1.Object) {
 func (o *observer) view(instances []awssim.Instance) *View {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	view := &View{Time: time.Now(), Evictions: len(o.evicted)}
+	view := &View{Time: time.Now(), Evictions: len(o.evicted), MovedTwice: o.movedTwice}
 
 	type load struct{ pods, milliCPU, memory int64 }
 	loads := map[string]load{}

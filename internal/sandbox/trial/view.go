@@ -24,6 +24,8 @@ type View struct {
 	AllRunning bool
 	// Evictions counts the pods that were ever evicted or preempted.
 	Evictions int
+	// MovedTwice counts the pods that were evicted after taking the place of an evicted pod of the same owner.
+	MovedTwice int
 }
 
 // Machine is an instance together with its node.

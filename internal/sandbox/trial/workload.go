@@ -54,6 +54,9 @@ func ReadWorkload(manifests []byte) (*Workload, error) {
 	return w, nil
 }
 
+// Objects returns the manifests, which the caller must not change.
+func (w *Workload) Objects() []*unstructured.Unstructured { return slices.Concat(w.setup, w.load) }
+
 func decode(manifests []byte) ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
 	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(manifests), 4096)
