@@ -50,6 +50,7 @@ func newRootCommand() *cobra.Command {
 		newControllerCommand(),
 		newPlanCommand(),
 		newSandboxCommand(),
+		newVersionCommand(),
 	)
 	return root
 }
