@@ -11,12 +11,12 @@ import (
 
 // addVerbatim feeds the state the objects that it takes as they are, and the
 // namespaces that the input uses without declaring them.
-func (p *preview) addVerbatim() {
-	for name := range p.namespaces {
-		p.state.Set(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}})
+func (c *Cluster) addVerbatim() {
+	for name := range c.namespaces {
+		c.State.Set(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}})
 	}
-	for _, object := range p.verbatim {
-		p.state.Set(object)
+	for _, object := range c.verbatim {
+		c.State.Set(object)
 	}
 }
 

@@ -18,22 +18,22 @@ import (
 // markDrifted does for the input's claims what the controller would once their
 // pools were applied. Drift from a class takes the account to see, so there the
 // claim's own condition stands.
-func (p *preview) markDrifted() {
+func (c *Cluster) markDrifted() {
 	stamped := map[string]*karpv1.NodePool{}
-	for _, pool := range p.pools {
+	for _, pool := range c.pools {
 		pool = new(*pool)
 		pool.Annotations = labels.Set{karpv1.AnnotationNodePoolHash: pool.Hash(), karpv1.AnnotationNodePoolHashVersion: karpv1.NodePoolHashVersion}
 		stamped[pool.Name] = pool
 	}
-	for _, object := range p.verbatim {
+	for _, object := range c.verbatim {
 		claim, isClaim := object.(*karpv1.NodeClaim)
 		if !isClaim || claim.Status.ProviderID == "" || stamped[claim.Labels[karpv1.LabelNodePool]] == nil {
 			continue
 		}
 		if reason := cluster.PoolDrift(stamped[claim.Labels[karpv1.LabelNodePool]], claim); reason != "" {
 			claim = claim.DeepCopy()
-			condition.Set(claim, karpv1.ConditionDrifted, metav1.ConditionTrue, reason, reason, p.Clock.Now())
-			p.state.Set(claim)
+			condition.Set(claim, karpv1.ConditionDrifted, metav1.ConditionTrue, reason, reason, c.Clock.Now())
+			c.State.Set(claim)
 		}
 	}
 }
@@ -50,9 +50,8 @@ func (p *preview) disrupt(poolsGiven bool) {
 		p.note("No node is considered for removal, since the input has none of their pods.")
 		return
 	}
-	p.markDrifted()
 	start := p.Clock.Now()
-	review := p.state.Review(p.catalogs, cluster.ReviewOptions{MinSaving: p.MinSaving, SpotToSpot: p.SpotToSpot, StaticPools: true})
+	review := p.State.Review(p.Catalogs, cluster.ReviewOptions{MinSaving: p.MinSaving, SpotToSpot: p.SpotToSpot, StaticPools: true})
 	outcome := review.Decide(0)
 	p.solving += p.Clock.Since(start)
 

@@ -92,7 +92,7 @@ func (p *preview) reportDecision(snapshot *cluster.Snapshot, decision *cluster.D
 		p.reportLaunch(&decision.Launches[i])
 	}
 	for _, refusal := range decision.Unplaced {
-		reasons := p.idlePools
+		reasons := p.idlePools()
 		if len(snapshot.Pools) > 0 {
 			reasons = slices.Concat([]string{refusal.Reason}, reasons)
 		}
@@ -135,24 +135,23 @@ func (p *preview) byOwner(pods []cluster.Pods) []report.Pods {
 	return out
 }
 
-func (p *preview) finishReport(set *manifest.Set) {
+func (p *preview) finishReport() {
 	p.mergePlacements()
-	p.plan.Notes = append(p.plan.Notes, set.Warnings...)
-	if note := describeSkipped(set, "Skipped, as kinds that plan does not read: %s."); note != "" {
-		p.plan.Notes = append(p.plan.Notes, note)
-	}
+	p.plan.Notes, p.plan.Prices = p.Notes, p.Prices
 	cost := &p.plan.CostPerHour
 	cost.Before, cost.After = round(cost.Before), max(round(cost.After), 0)
 	p.plan.SolveSeconds = p.solving.Seconds()
+}
 
-	p.plan.Prices = "on-demand list prices of " + p.Catalog.Region + " from " + p.CatalogName
-	if slices.ContainsFunc(p.Catalog.InstanceTypes, func(t data.InstanceType) bool { return len(t.SpotPrices) > 0 }) {
-		p.plan.Prices += "; spot prices as recorded there, else modelled"
+func (c *Cluster) describePrices() {
+	c.Prices = "on-demand list prices of " + c.Catalog.Region + " from " + c.CatalogName
+	if slices.ContainsFunc(c.Catalog.InstanceTypes, func(t data.InstanceType) bool { return len(t.SpotPrices) > 0 }) {
+		c.Prices += "; spot prices as recorded there, else modelled"
 	} else {
-		p.plan.Prices += "; spot prices are modelled"
+		c.Prices += "; spot prices are modelled"
 	}
-	if p.repriced {
-		p.plan.Prices += "; NodeOverlays applied"
+	if c.repriced {
+		c.Prices += "; NodeOverlays applied"
 	}
 }
 
@@ -174,3 +173,16 @@ func sizeOf(resources engine.Resources) report.Size {
 
 // round drops the noise of adding floats, and no digit that AWS quotes.
 func round(usd float64) float64 { return math.Round(usd*1e8) / 1e8 }
+
+// idlePools says, for each pool that launches nothing for pending pods, why not.
+func (p *preview) idlePools() []string {
+	var reasons []string
+	for _, pool := range p.pools {
+		if problem := p.Idle[pool.Name]; problem != "" {
+			reasons = append(reasons, fmt.Sprintf("NodePool %s: %s", pool.Name, problem))
+		} else if pool.IsStatic() {
+			reasons = append(reasons, fmt.Sprintf("NodePool %s: it is static, and none of its replicas takes the pod", pool.Name))
+		}
+	}
+	return reasons
+}

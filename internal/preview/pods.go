@@ -22,43 +22,43 @@ import (
 
 // addWorkloads feeds the state the pods of the input, and then those that their
 // owners still lack.
-func (p *preview) addWorkloads() error {
-	p.applyAutoscalers()
-	p.addDaemonSets()
-	if err := p.addPods(); err != nil {
+func (c *Cluster) addWorkloads() error {
+	c.applyAutoscalers()
+	c.addDaemonSets()
+	if err := c.addPods(); err != nil {
 		return err
 	}
-	for _, w := range p.workloads {
-		if err := p.addReplicas(w); err != nil {
+	for _, w := range c.workloads {
+		if err := c.addReplicas(w); err != nil {
 			return err
 		}
 	}
-	for _, buffer := range p.buffers {
-		if err := p.addBuffer(buffer); err != nil {
+	for _, buffer := range c.buffers {
+		if err := c.addBuffer(buffer); err != nil {
 			return err
 		}
 	}
-	for _, job := range p.cronJobs {
-		p.waiting.Insert("CronJob/" + job.Name)
+	for _, job := range c.cronJobs {
+		c.waiting.Insert("CronJob/" + job.Name)
 	}
-	if len(p.waiting) > 0 {
-		p.note("Left out until resumed, ungated or due: %s.", report.Few(sets.List(p.waiting)))
+	if len(c.waiting) > 0 {
+		c.note("Left out until resumed, ungated or due: %s.", report.Few(sets.List(c.waiting)))
 	}
 	return nil
 }
 
-func (p *preview) addDaemonSets() {
+func (c *Cluster) addDaemonSets() {
 	known := sets.New[ref]()
 	add := func(meta metav1.ObjectMeta, pod *corev1.Pod) {
 		known.Insert(ref{meta.Namespace, "DaemonSet", meta.Name})
 		template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}
-		p.state.Set(&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Template: template}})
+		c.State.Set(&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Template: template}})
 	}
-	for _, set := range p.daemonSets {
-		add(set.ObjectMeta, p.admit(cluster.PodFromTemplate(set, &set.Spec.Template)))
+	for _, set := range c.daemonSets {
+		add(set.ObjectMeta, c.admit(cluster.PodFromTemplate(set, &set.Spec.Template)))
 	}
 	// A dump of pods alone still shows what a new node would have to run.
-	for _, pod := range p.barePods {
+	for _, pod := range c.barePods {
 		if owner, _ := controllerOf(pod); cluster.IsDaemon(pod) && !known.Has(owner) {
 			pod = pod.DeepCopy()
 			if pod.Spec.Affinity != nil {
@@ -69,20 +69,20 @@ func (p *preview) addDaemonSets() {
 	}
 }
 
-func (p *preview) addPods() error {
+func (c *Cluster) addPods() error {
 	homeless := 0
-	for _, pod := range p.barePods {
+	for _, pod := range c.barePods {
 		// Only the API server sets a phase, and it has admitted the pod by then.
 		admitted := pod.Status.Phase != ""
 		if !admitted {
-			pod = p.admit(pod)
+			pod = c.admit(pod)
 		}
-		if w := p.responsibleFor(pod); w != nil && cluster.IsMovable(pod) {
+		if w := c.responsibleFor(pod); w != nil && cluster.IsMovable(pod) {
 			w.pods = append(w.pods, pod)
 		}
-		if !cluster.IsMovable(pod) || p.nodes.Has(pod.Spec.NodeName) {
-			p.storage.provide(pod)
-			p.state.Set(pod)
+		if !cluster.IsMovable(pod) || c.nodes.Has(pod.Spec.NodeName) {
+			c.storage.provide(pod)
+			c.State.Set(pod)
 			continue
 		}
 		if admitted {
@@ -92,23 +92,23 @@ func (p *preview) addPods() error {
 			pod = new(*pod)
 			pod.Spec.NodeName, pod.Status.NominatedNodeName = "", ""
 		}
-		if err := p.addPending(pod, 1); err != nil {
+		if err := c.addPending(pod, 1); err != nil {
 			return err
 		}
 	}
 	if homeless > 0 {
-		p.note("Planned afresh, since their Nodes are not in the input: %s.", report.Count(homeless, "pod"))
+		c.note("Planned afresh, since their Nodes are not in the input: %s.", report.Count(homeless, "pod"))
 	}
 	return nil
 }
 
-func (p *preview) addPending(pod *corev1.Pod, count int) error {
-	owner := p.ownerOf(pod)
+func (c *Cluster) addPending(pod *corev1.Pod, count int) error {
+	owner := c.ownerOf(pod)
 	switch {
 	case count <= 0:
 		return nil
 	case len(pod.Spec.SchedulingGates) > 0:
-		p.waiting.Insert(owner.String())
+		c.waiting.Insert(owner.String())
 		return nil
 	case pod.Spec.NodeName != "":
 		// No new node can serve a pod that names its own.
@@ -116,30 +116,30 @@ func (p *preview) addPending(pod *corev1.Pod, count int) error {
 		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, labels.Set{corev1.LabelHostname: pod.Spec.NodeName})
 		pod.Spec.NodeName = ""
 	}
-	if err := p.count(owner, count); err != nil {
+	if err := c.count(owner, count); err != nil {
 		return err
 	}
-	p.storage.provide(pod)
-	p.state.AddWorkload(pod, count)
+	c.storage.provide(pod)
+	c.State.AddWorkload(pod, count)
 	return nil
 }
 
-func (p *preview) addReplicas(w *workload) error {
+func (c *Cluster) addReplicas(w *workload) error {
 	if job, ok := w.object.(*batchv1.Job); ok && ptr.Deref(job.Spec.Suspend, false) {
-		p.waiting.Insert(w.String())
+		c.waiting.Insert(w.String())
 	}
 	missing := w.replicas - len(w.pods)
-	if missing <= 0 || p.ownedInInput(w) {
+	if missing <= 0 || c.ownedInInput(w) {
 		return nil
 	}
 	if set, ok := w.object.(*appsv1.StatefulSet); ok && len(set.Spec.VolumeClaimTemplates) > 0 && missing <= manifest.MaxPods {
-		return p.addStatefulReplicas(w, set, missing)
+		return c.addStatefulReplicas(w, set, missing)
 	}
-	return p.addPending(p.replicaOf(w), missing)
+	return c.addPending(c.replicaOf(w), missing)
 }
 
-func (p *preview) replicaOf(w *workload) *corev1.Pod {
-	pod := p.admit(cluster.PodFromTemplate(w.object, w.template))
+func (c *Cluster) replicaOf(w *workload) *corev1.Pod {
+	pod := c.admit(cluster.PodFromTemplate(w.object, w.template))
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: w.kind, Name: w.name, Controller: new(true)}}
 	var newest map[string]string
 	if len(w.pods) > 0 {
@@ -153,14 +153,14 @@ func (p *preview) replicaOf(w *workload) *corev1.Pod {
 
 // addStatefulReplicas plans on its own each replica whose claims outlived it,
 // since they may tie it to a zone. The others are all alike.
-func (p *preview) addStatefulReplicas(w *workload, set *appsv1.StatefulSet, missing int) error {
+func (c *Cluster) addStatefulReplicas(w *workload, set *appsv1.StatefulSet, missing int) error {
 	replica := func(name string) *corev1.Pod {
-		pod := p.replicaOf(w)
+		pod := c.replicaOf(w)
 		pod.Name = name
 		for i := range set.Spec.VolumeClaimTemplates {
 			template := &set.Spec.VolumeClaimTemplates[i]
 			claim := types.NamespacedName{Namespace: set.Namespace, Name: template.Name + "-" + name}
-			p.storage.provideClaim(claim, template)
+			c.storage.provideClaim(claim, template)
 			pod.Spec.Volumes = append(
 				slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == template.Name }),
 				corev1.Volume{Name: template.Name, VolumeSource: corev1.VolumeSource{
@@ -177,11 +177,11 @@ func (p *preview) addStatefulReplicas(w *workload, set *appsv1.StatefulSet, miss
 	for ordinal := first; ordinal < first+w.replicas && missing > 0; ordinal++ {
 		name := fmt.Sprintf("%s-%d", set.Name, ordinal)
 		if running.Has(name) || !slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool {
-			return p.volumeClaims[types.NamespacedName{Namespace: set.Namespace, Name: t.Name + "-" + name}] != nil
+			return c.volumeClaims[types.NamespacedName{Namespace: set.Namespace, Name: t.Name + "-" + name}] != nil
 		}) {
 			continue
 		}
-		if err := p.addPending(replica(name), 1); err != nil {
+		if err := c.addPending(replica(name), 1); err != nil {
 			return err
 		}
 		missing--
@@ -189,31 +189,31 @@ func (p *preview) addStatefulReplicas(w *workload, set *appsv1.StatefulSet, miss
 	if missing == 0 {
 		return nil
 	}
-	return p.addPending(replica(set.Name+"-*"), missing)
+	return c.addPending(replica(set.Name+"-*"), missing)
 }
 
-func (p *preview) addBuffer(buffer *autoscalingv1beta1.CapacityBuffer) error {
+func (c *Cluster) addBuffer(buffer *autoscalingv1beta1.CapacityBuffer) error {
 	var template *corev1.PodTemplateSpec
 	target, replicas := ref{namespace: buffer.Namespace}, 0
 	if scalable := buffer.Spec.ScalableRef; scalable != nil {
 		target.kind, target.name = scalable.Kind, scalable.Name
-		if w := p.byRef[target]; w != nil {
+		if w := c.byRef[target]; w != nil {
 			template, replicas = w.template, w.replicas
 		}
 	} else if named := buffer.Spec.PodTemplateRef; named != nil {
 		target.kind, target.name = "PodTemplate", named.Name
-		if found := p.templates[types.NamespacedName{Namespace: buffer.Namespace, Name: named.Name}]; found != nil {
+		if found := c.templates[types.NamespacedName{Namespace: buffer.Namespace, Name: named.Name}]; found != nil {
 			template = &found.Template
 		}
 	}
 	if template == nil {
-		p.note("CapacityBuffer %s holds no room: %s is not in the input.", buffer.Name, target)
+		c.note("CapacityBuffer %s holds no room: %s is not in the input.", buffer.Name, target)
 		return nil
 	}
 	size := cluster.BufferSize(buffer, template, replicas)
-	if err := p.count(ref{buffer.Namespace, "CapacityBuffer", buffer.Name}, size); err != nil {
+	if err := c.count(ref{buffer.Namespace, "CapacityBuffer", buffer.Name}, size); err != nil {
 		return err
 	}
-	p.state.SetBuffer(buffer, template, size)
+	c.State.SetBuffer(buffer, template, size)
 	return nil
 }

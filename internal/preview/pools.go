@@ -18,11 +18,11 @@ import (
 )
 
 // addPools feeds the state the pools, and finds the catalog of each that can launch.
-func (p *preview) addPools(region *catalog.Region) error {
-	p.assumeMissing()
+func (c *Cluster) addPools(region *catalog.Region) error {
+	c.assumeMissing()
 	classes := map[string]*engine.Catalog{}
-	for _, class := range p.classes {
-		if !slices.ContainsFunc(p.pools, func(pool *karpv1.NodePool) bool { return pool.Spec.Template.Spec.NodeClassRef.Name == class.Name }) {
+	for _, class := range c.classes {
+		if !slices.ContainsFunc(c.pools, func(pool *karpv1.NodePool) bool { return pool.Spec.Template.Spec.NodeClassRef.Name == class.Name }) {
 			continue
 		}
 		shapes, err := region.OfflineShapes(class, catalog.DefaultSettings())
@@ -32,59 +32,56 @@ func (p *preview) addPools(region *catalog.Region) error {
 		classes[class.Name] = engine.NewCatalog(shapes)
 	}
 
-	p.catalogs = map[string]*engine.Catalog{}
-	for _, pool := range p.pools {
-		p.state.Set(pool)
+	c.Catalogs = map[string]*engine.Catalog{}
+	for _, pool := range c.pools {
+		c.State.Set(pool)
 		shapes := classes[pool.Spec.Template.Spec.NodeClassRef.Name]
-		if problem := p.problemOf(pool, shapes); problem != "" {
-			p.idlePools = append(p.idlePools, fmt.Sprintf("NodePool %s: %s", pool.Name, problem))
-			p.note("NodePool %s launches nothing: %s.", pool.Name, problem)
+		if problem := c.problemOf(pool, shapes); problem != "" {
+			c.Idle[pool.Name] = problem
+			c.note("NodePool %s launches nothing: %s.", pool.Name, problem)
 			continue
 		}
-		p.catalogs[pool.Name] = shapes
-		if pool.IsStatic() {
-			p.idlePools = append(p.idlePools, fmt.Sprintf("NodePool %s: it is static, and none of its replicas takes the pod", pool.Name))
-		}
+		c.Catalogs[pool.Name] = shapes
 	}
-	p.applyOverlays()
-	return p.priceOtherNodes(region)
+	c.applyOverlays()
+	return c.priceOtherNodes(region)
 }
 
 // priceOtherNodes adds a catalog for the nodes whose pool has none.
-func (p *preview) priceOtherNodes(region *catalog.Region) error {
-	if len(p.nodes) == 0 && !p.hasClaims {
+func (c *Cluster) priceOtherNodes(region *catalog.Region) error {
+	if len(c.nodes) == 0 && !c.hasClaims {
 		return nil
 	}
 	shapes, err := region.OfflineShapes(&awsv1.EC2NodeClass{Spec: awsv1.EC2NodeClassSpec{AMIFamily: new(awsv1.AMIFamilyCustom)}}, catalog.DefaultSettings())
 	if err != nil {
 		return err
 	}
-	p.catalogs[cluster.NoPool] = engine.NewCatalog(shapes)
+	c.Catalogs[cluster.NoPool] = engine.NewCatalog(shapes)
 	return nil
 }
 
 // assumeMissing makes up pools for an input that has none, and classes likewise.
 // If only some classes are missing, a name is more likely wrong.
-func (p *preview) assumeMissing() {
-	if len(p.pools) == 0 {
+func (c *Cluster) assumeMissing() {
+	if len(c.pools) == 0 {
 		class := "default"
-		if len(p.classes) > 0 {
-			class = p.classes[0].Name
+		if len(c.classes) > 0 {
+			class = c.classes[0].Name
 		} else {
-			p.classes = append(p.classes, defaultClass(class))
+			c.classes = append(c.classes, defaultClass(class))
 		}
-		p.pools = defaultPools(class)
-		p.note("The input has no NodePool. Assumed: on-demand Linux nodes of the amd64 c, m and r families, " +
+		c.pools = defaultPools(class)
+		c.note("The input has no NodePool. Assumed: on-demand Linux nodes of the amd64 c, m and r families, " +
 			"and of any type (NodePool fallback) for pods that those cannot take.")
 	}
-	if len(p.classes) > 0 {
+	if len(c.classes) > 0 {
 		return
 	}
-	for _, pool := range p.pools {
+	for _, pool := range c.pools {
 		name := pool.Spec.Template.Spec.NodeClassRef.Name
-		if !slices.ContainsFunc(p.classes, func(class *awsv1.EC2NodeClass) bool { return class.Name == name }) {
-			p.classes = append(p.classes, defaultClass(name))
-			p.note("The input has no EC2NodeClass %s. Assumed: AL2023 with default settings.", name)
+		if !slices.ContainsFunc(c.classes, func(class *awsv1.EC2NodeClass) bool { return class.Name == name }) {
+			c.classes = append(c.classes, defaultClass(name))
+			c.note("The input has no EC2NodeClass %s. Assumed: AL2023 with default settings.", name)
 		}
 	}
 }
@@ -119,7 +116,7 @@ func defaultPools(class string) []*karpv1.NodePool {
 }
 
 // problemOf says why a pool can launch nothing at all, if so.
-func (p *preview) problemOf(pool *karpv1.NodePool, shapes *engine.Catalog) string {
+func (c *Cluster) problemOf(pool *karpv1.NodePool, shapes *engine.Catalog) string {
 	switch ref := pool.Spec.Template.Spec.NodeClassRef; {
 	case pool.DeletionTimestamp != nil:
 		return "it is being deleted"
@@ -131,7 +128,7 @@ func (p *preview) problemOf(pool *karpv1.NodePool, shapes *engine.Catalog) strin
 	requirements, _ := catalog.PoolRequirements(catalog.Requirements(pool.Spec.Template.Spec.Requirements), catalog.PoolLabels(pool))
 	for _, r := range requirements {
 		if catalog.Defines(r.Key) && !offered(shapes, r) {
-			return p.whyNotOffered(r)
+			return c.whyNotOffered(r)
 		}
 	}
 	return ""
@@ -148,37 +145,37 @@ func offered(shapes *engine.Catalog, r engine.Requirement) bool {
 	return false
 }
 
-func (p *preview) whyNotOffered(r engine.Requirement) string {
+func (c *Cluster) whyNotOffered(r engine.Requirement) string {
 	switch {
 	case r.Key == corev1.LabelTopologyZone || r.Key == awsv1.LabelZoneID || r.Key == corev1.LabelTopologyRegion:
-		return fmt.Sprintf("it asks for %s, and %s covers only %s; give another region's with --catalog", r, p.CatalogName, p.Catalog.Region)
+		return fmt.Sprintf("it asks for %s, and %s covers only %s; give another region's with --catalog", r, c.CatalogName, c.Catalog.Region)
 	case r.Key == karpv1.LabelCapacityType || strings.Contains(r.Key, "capacity-reservation"):
 		return fmt.Sprintf("it asks for %s, and only the account knows its reservations", r)
 	default:
-		return fmt.Sprintf("no type in %s that its class can run satisfies %s", p.CatalogName, r)
+		return fmt.Sprintf("no type in %s that its class can run satisfies %s", c.CatalogName, r)
 	}
 }
 
-func (p *preview) applyOverlays() {
-	if len(p.overlays) == 0 {
+func (c *Cluster) applyOverlays() {
+	if len(c.overlays) == 0 {
 		return
 	}
 	var names []string
 	var targets []overlay.Target
-	for _, pool := range p.pools {
-		if shapes := p.catalogs[pool.Name]; shapes != nil {
+	for _, pool := range c.pools {
+		if shapes := c.Catalogs[pool.Name]; shapes != nil {
 			names = append(names, pool.Name)
 			targets = append(targets, overlay.Target{Labels: catalog.PoolLabels(pool), Shapes: shapes.Shapes()})
 		}
 	}
-	set, failures := overlay.Evaluate(p.overlays, targets)
+	set, failures := overlay.Evaluate(c.overlays, targets)
 	for _, name := range slices.Sorted(maps.Keys(failures)) {
-		p.note("NodeOverlay %s has no effect: %s.", name, failures[name].Message)
+		c.note("NodeOverlay %s has no effect: %s.", name, failures[name].Message)
 	}
 	for i, target := range targets {
 		if result := set.Apply(target); result.Changed() {
-			p.catalogs[names[i]] = engine.NewCatalog(result.Shapes)
-			p.repriced = p.repriced || len(result.Repriced) > 0
+			c.Catalogs[names[i]] = engine.NewCatalog(result.Shapes)
+			c.repriced = c.repriced || len(result.Repriced) > 0
 		}
 	}
 }

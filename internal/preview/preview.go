@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
@@ -32,58 +33,98 @@ type Options struct {
 	// CatalogName is how the plan refers to Catalog, such as "the built-in catalog".
 	CatalogName string
 	Clock       clock.PassiveClock
+	// Source is how the plan refers to the objects, such as "context prod".
+	Source string
+}
+
+// Cluster is a set of objects as the controller would hold them.
+type Cluster struct {
+	Options
+	// State has the pods that need a node as pending, and claims marked as drifted where they are.
+	State *cluster.State
+	// Catalogs are for State.Snapshot and State.Review, which also price the nodes.
+	Catalogs map[string]*engine.Catalog
+	// Idle says, for each pool without a catalog, why it launches nothing.
+	Idle map[string]string
+	// Prices says where the prices come from, and Notes what was assumed or skipped.
+	Prices string
+	Notes  []string
+
+	*input
+	storage *storage
+	// waiting names the workloads whose pods are not to be scheduled yet.
+	waiting    sets.Set[string]
+	repriced   bool
+	pods       int
+	poolsGiven bool
+}
+
+// Load takes objects from files or from a live cluster. It does not change them.
+func Load(set *manifest.Set, options Options) (*Cluster, error) {
+	if len(set.Objects) == 0 {
+		return nil, errors.New("the input holds no workload, pool or node" + describeSkipped(set, ", only %s"))
+	}
+	c := &Cluster{
+		Options: options, input: sortOut(set), State: cluster.New(options.Clock, options.Policies),
+		waiting: sets.New[string](), Idle: map[string]string{},
+	}
+	c.storage = newStorage(c.input, c.State)
+	c.addVerbatim()
+	if err := c.addWorkloads(); err != nil {
+		return nil, err
+	}
+	c.poolsGiven = len(c.pools) > 0
+	if err := c.addPools(catalog.Offline(options.Catalog)); err != nil {
+		return nil, err
+	}
+	c.markDrifted()
+	c.Notes = slices.Concat(c.Notes, c.storage.notes(), set.Warnings)
+	if note := describeSkipped(set, "Skipped, as kinds that plan does not read: %s."); note != "" {
+		c.Notes = append(c.Notes, note)
+	}
+	c.describePrices()
+	c.State.Snapshot(c.Catalogs)
+	return c, nil
+}
+
+// Pools are those of the input, or the ones assumed if it has none.
+func (c *Cluster) Pools() []*karpv1.NodePool { return c.pools }
+
+// OwnerOf names a pod's workload as its user would, such as Deployment/web.
+func (c *Cluster) OwnerOf(pod *corev1.Pod) string { return c.ownerOf(pod).String() }
+
+// ReviewOptions are the controller's, as far as they do not depend on its memory.
+func (c *Cluster) ReviewOptions() cluster.ReviewOptions {
+	return cluster.ReviewOptions{MinSaving: c.MinSaving, SpotToSpot: c.SpotToSpot, StaticPools: true}
 }
 
 // preview is one plan in the making.
 type preview struct {
-	Options
-	*input
-	state    *cluster.State
-	storage  *storage
-	catalogs map[string]*engine.Catalog
-	// idlePools says, for each pool that launches nothing for pending pods, why not.
-	idlePools []string
-	// waiting names the workloads whose pods are not to be scheduled yet.
-	waiting  sets.Set[string]
+	*Cluster
 	replicas map[string]int // by claim of a static pool, its index in plan.Launch
 	// placements are those on existing nodes.
 	placements []cluster.Placement
-	repriced   bool
-	pods       int
 	solving    time.Duration
 	plan       report.Plan
 }
 
 // Plan says which nodes the objects need, and which of theirs would go. It does not change them.
 func Plan(set *manifest.Set, options Options) (*report.Plan, error) {
-	p := &preview{
-		Options: options, input: sortOut(set), state: cluster.New(options.Clock, options.Policies),
-		waiting: sets.New[string](), replicas: map[string]int{},
-	}
-	if len(set.Objects) == 0 {
-		return nil, errors.New("the input holds no workload, pool or node" + describeSkipped(set, ", only %s"))
-	}
-	p.storage = newStorage(p.input, p.state)
-	p.addVerbatim()
-	if err := p.addWorkloads(); err != nil {
+	c, err := Load(set, options)
+	if err != nil {
 		return nil, err
 	}
-	poolsGiven := len(p.pools) > 0
-	if err := p.addPools(catalog.Offline(options.Catalog)); err != nil {
-		return nil, err
-	}
-	p.plan.Notes = append(p.plan.Notes, p.storage.notes()...)
-
-	snapshot := p.state.Snapshot(p.catalogs)
-	existing := p.state.Nodes()
+	p := &preview{Cluster: c, replicas: map[string]int{}}
+	snapshot := p.State.Snapshot(p.Catalogs)
+	existing := p.State.Nodes()
 	p.reportExisting(existing)
 	if slices.ContainsFunc(p.pools, (*karpv1.NodePool).IsStatic) {
 		p.growStaticPools(existing)
-		snapshot = p.state.Snapshot(p.catalogs)
+		snapshot = p.State.Snapshot(p.Catalogs)
 	}
 	p.reportDecision(snapshot, p.decide(snapshot))
-	p.disrupt(poolsGiven)
-	p.finishReport(set)
+	p.disrupt(p.poolsGiven)
+	p.finishReport()
 	return &p.plan, nil
 }
 
@@ -103,16 +144,16 @@ func (p *preview) growStaticPools(existing []*cluster.Node) {
 		}
 	}
 	for _, pool := range p.pools {
-		if !pool.IsStatic() || p.catalogs[pool.Name] == nil {
+		if !pool.IsStatic() || p.Catalogs[pool.Name] == nil {
 			continue
 		}
 		missing := int(*pool.Spec.Replicas) - have[pool.Name]
-		decision := p.decide(p.state.EmptyNodes(pool.Name, p.catalogs[pool.Name], missing))
+		decision := p.decide(p.State.EmptyNodes(pool.Name, p.Catalogs[pool.Name], missing))
 		// Random names would order the nodes, and so the plan, differently on each run.
 		for i := range decision.Launches {
 			decision.Launches[i].Name = fmt.Sprintf("%s/%07d", pool.Name, i)
 		}
-		p.state.Commit(decision)
+		p.State.Commit(decision)
 		p.reportReplicas(decision.Launches)
 		for _, refusal := range decision.Unplaced {
 			p.note("Only %d of %s can be launched. %s.", len(decision.Launches), report.Count(missing, "missing replica"), refusal.Reason)
@@ -120,16 +161,16 @@ func (p *preview) growStaticPools(existing []*cluster.Node) {
 	}
 }
 
-func (p *preview) note(format string, args ...any) {
-	p.plan.Notes = append(p.plan.Notes, fmt.Sprintf(format, args...))
+func (c *Cluster) note(format string, args ...any) {
+	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
 }
 
 // count holds the limit on pods also where it takes several objects to pass it,
 // such as a workload and a buffer sized by it.
-func (p *preview) count(owner ref, pods int) error {
-	if pods > manifest.MaxPods-p.pods {
+func (c *Cluster) count(owner ref, pods int) error {
+	if pods > manifest.MaxPods-c.pods {
 		return fmt.Errorf("%s brings the plan past its limit of %s", owner, report.Count(manifest.MaxPods, "pod"))
 	}
-	p.pods += pods
+	c.pods += pods
 	return nil
 }

@@ -1,42 +1,40 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"unicode/utf16"
+
+	"github.com/dovetail/dovetail/internal/terminal"
 )
 
 // WriteJSON writes the plan as one JSON object, with empty lists as [].
 func WriteJSON(w io.Writer, plan *Plan) error {
 	out := *plan
-	out.Launch = notNil(slices.Clone(plan.Launch))
-	for i := range out.Launch {
-		out.Launch[i].Pods = notNil(out.Launch[i].Pods)
-	}
+	out.Launch = filled(plan.Launch, func(l *Launch) { l.Pods = notNil(l.Pods) })
 	out.Place, out.Remove, out.Unplaced, out.Notes = notNil(out.Place), notNil(out.Remove), notNil(out.Unplaced), notNil(out.Notes)
+	out.Nodes = filled(plan.Nodes, func(n *Node) { n.Before, n.After = n.Before.filled(), n.After.filled() })
+	out.Moves = filled(plan.Moves, func(m *Move) { m.Remove, m.Launch, m.Evicted = notNil(m.Remove), notNil(m.Launch), notNil(m.Evicted) })
+	out.Blockers = filled(plan.Blockers, func(b *Blocker) { b.Nodes = notNil(b.Nodes) })
+	if edit := plan.Edit; edit != nil {
+		out.Edit = &Edit{Objects: notNil(edit.Objects), Drifted: notNil(edit.Drifted), Displaced: notNil(edit.Displaced), CostWithout: edit.CostWithout}
+	}
+	return terminal.WriteJSON(w, out)
+}
 
-	encoded, err := json.Marshal(out)
-	if err != nil {
-		return err
+func (l *Load) filled() *Load {
+	if l == nil {
+		return nil
 	}
-	// JSON lets a string hold control characters above ASCII, which terminals obey.
-	escaped := replaceUnprintable(string(encoded), func(r rune) string {
-		var units strings.Builder
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&units, `\u%04x`, unit)
-		}
-		return units.String()
-	})
-	var indented bytes.Buffer
-	if err := json.Indent(&indented, []byte(escaped+"\n"), "", "  "); err != nil {
-		return err
+	return &Load{Requested: l.Requested, Daemons: l.Daemons, Pods: notNil(l.Pods)}
+}
+
+// filled returns a copy of the list, with fill applied to each item.
+func filled[T any](list []T, fill func(*T)) []T {
+	list = notNil(slices.Clone(list))
+	for i := range list {
+		fill(&list[i])
 	}
-	_, err = indented.WriteTo(w)
-	return err
+	return list
 }
 
 func notNil[T any](list []T) []T {

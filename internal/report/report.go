@@ -3,12 +3,24 @@ package report
 
 // Plan is what would happen to a cluster. Its JSON form is a stable contract.
 type Plan struct {
+	// Launch, Place and Remove are the net change from now until the controller has settled.
 	Launch []Launch `json:"launch"`
-	// Place is the pods that fit on nodes that exist already.
+	// Place is the pods that come to nodes that exist already.
 	Place       []Placement `json:"place"`
 	Remove      []Removal   `json:"remove"`
 	Unplaced    []Unplaced  `json:"unplaced"`
 	CostPerHour Cost        `json:"costPerHour"`
+	// Moves are the steps on the way, in order. Evictions is their sum.
+	Moves     []Move `json:"moves"`
+	Evictions int    `json:"evictions"`
+	// Blockers keep the cost from falling further, the dearest first.
+	Blockers []Blocker `json:"blockers"`
+	// Edit is set if the plan is for a cluster with some objects changed.
+	Edit *Edit `json:"edit,omitempty"`
+	// Nodes are those that exist, by name, and then all that are launched.
+	Nodes []Node `json:"nodes"`
+	// Source names what was read, such as "context prod".
+	Source string `json:"source"`
 	// Prices says where the prices come from.
 	Prices string `json:"prices"`
 	// Notes are the assumptions made, and the parts of the input that had no effect.
@@ -18,6 +30,8 @@ type Plan struct {
 
 // Launch is one new node.
 type Launch struct {
+	// Name is made up, such as "new-1". It is that of an entry of Plan.Nodes.
+	Name         string  `json:"name"`
 	NodePool     string  `json:"nodePool"`
 	InstanceType string  `json:"instanceType"`
 	Zone         string  `json:"zone"`
@@ -65,6 +79,111 @@ type Unplaced struct {
 
 // Cost is in USD per hour, for instances only.
 type Cost struct {
+	// Before is today's cost, and After the reachable one.
 	Before float64 `json:"before"`
 	After  float64 `json:"after"`
+}
+
+// Node is a node with what it runs now and in the end.
+type Node struct {
+	Name string `json:"name"`
+	// NodePool is empty for a node that no pool manages.
+	NodePool     string `json:"nodePool"`
+	InstanceType string `json:"instanceType"`
+	Zone         string `json:"zone"`
+	CapacityType string `json:"capacityType"`
+	// PricePerHour is 0 if the price is unknown.
+	PricePerHour float64 `json:"pricePerHour"`
+	Allocatable  Size    `json:"allocatable"`
+	// Before is nil for a new node, and After for one that goes. Both are nil
+	// for a node that one move launches and a later one removes.
+	Before *Load `json:"before,omitempty"`
+	After  *Load `json:"after,omitempty"`
+}
+
+// Load is what runs on a node. What is free is its allocatable less Requested.
+type Load struct {
+	// Requested is Daemons plus all of Pods.
+	Requested Size `json:"requested"`
+	// Daemons is the part of the pods that never move, such as those of DaemonSets.
+	Daemons Size `json:"daemons"`
+	// Pods are the others, by namespace and owner.
+	Pods []Resident `json:"pods"`
+}
+
+// Resident is one workload's pods on a node.
+type Resident struct {
+	Pods
+	// Requested is their sum.
+	Requested Size `json:"requested"`
+}
+
+// Move replaces some nodes by others, or by none.
+type Move struct {
+	// Round counts from 1. The moves of one round fit the disruption budgets together.
+	Round int `json:"round"`
+	// Reason is Empty, Drifted or Underutilized.
+	Reason string `json:"reason"`
+	// Remove and Launch name entries of Plan.Nodes.
+	Remove []string `json:"remove"`
+	Launch []string `json:"launch"`
+	// Evictions is the sum of Evicted.
+	Evictions int    `json:"evictions"`
+	Evicted   []Pods `json:"evicted"`
+	// SavingPerHour may be negative for drift.
+	SavingPerHour float64 `json:"savingPerHour"`
+}
+
+// BlockerKind says what sort of thing keeps nodes.
+type BlockerKind string
+
+// The kinds of blocker.
+const (
+	BlockedByPodBudget  BlockerKind = "PodDisruptionBudget"
+	BlockedByAnnotation BlockerKind = "DoNotDisrupt"
+	BlockedByPoolBudget BlockerKind = "NodePoolBudget"
+	BlockedByPolicy     BlockerKind = "Policy"
+	BlockedByPlacement  BlockerKind = "Placement"
+	BlockedUnmanaged    BlockerKind = "Unmanaged"
+)
+
+// Blocker is one standing cause that keeps nodes from being removed.
+type Blocker struct {
+	Kind BlockerKind `json:"kind"`
+	// Cause is a clause, such as "PodDisruptionBudget shop/db allows no eviction".
+	Cause string   `json:"cause"`
+	Nodes []string `json:"nodes"`
+	// PricePerHour is that of Nodes.
+	PricePerHour float64 `json:"pricePerHour"`
+	// CostPerHour is its share of what would be saved if no blocker stood.
+	CostPerHour float64 `json:"costPerHour"`
+}
+
+// Edit is what changing some objects does.
+type Edit struct {
+	Objects []Change `json:"objects"`
+	// Drifted are the nodes that drift because of the edit, whether or not they can be replaced.
+	Drifted []Removal `json:"drifted"`
+	// Displaced are the running pods that lose their place because of it.
+	Displaced []Displaced `json:"displaced"`
+	// CostWithout is the reachable cost without the edit, to hold against CostPerHour.After.
+	CostWithout float64 `json:"costPerHourWithout"`
+}
+
+// Change is one object of an edit.
+type Change struct {
+	// Object is a kind and a name, such as NodePool/default.
+	Object    string `json:"object"`
+	Namespace string `json:"namespace,omitempty"`
+	// Action is created, changed or unchanged.
+	Action string `json:"action"`
+}
+
+// Displaced is pods that have to leave their nodes.
+type Displaced struct {
+	Pods
+	// Reason is a clause, such as "their nodes drift".
+	Reason string `json:"reason"`
+	// Stranded is set if no other node can take them.
+	Stranded bool `json:"stranded"`
 }

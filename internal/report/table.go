@@ -10,15 +10,19 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/dovetail/dovetail/internal/terminal"
 )
 
 const (
 	// maxRows keeps each section to a screen. Beyond it nodes are summed by type.
-	maxRows       = 20
-	maxReasons    = 10
-	maxItems      = 3
-	hoursPerMonth = 730
+	maxRows    = 20
+	maxReasons = 10
+	maxItems   = 3
 )
+
+// HoursPerMonth turns hourly prices into monthly ones, as AWS does.
+const HoursPerMonth = 730
 
 // WriteTable writes the plan for a person to read. It stays short however
 // large the plan is.
@@ -30,13 +34,13 @@ func WriteTable(w io.Writer, plan *Plan) error {
 	writeExisting(&out, plan)
 	writeUnplaced(&out, plan.Unplaced)
 
-	after := fmt.Sprintf("%s USD/h (%s USD a month)", dollars(plan.CostPerHour.After, 4), dollars(plan.CostPerHour.After*hoursPerMonth, 0))
+	after := fmt.Sprintf("%s USD/h (%s USD a month)", Dollars(plan.CostPerHour.After, 4), Dollars(plan.CostPerHour.After*HoursPerMonth, 0))
 	if plan.CostPerHour.Before > 0 {
-		after = fmt.Sprintf("%s USD/h now, then %s", dollars(plan.CostPerHour.Before, 4), after)
+		after = fmt.Sprintf("%s USD/h now, then %s", Dollars(plan.CostPerHour.Before, 4), after)
 	}
-	fmt.Fprintf(&out, "Cost:    %s\nPrices:  %s\n", after, Printable(plan.Prices))
+	fmt.Fprintf(&out, "Cost:    %s\nPrices:  %s\n", after, terminal.Printable(plan.Prices))
 	for _, note := range plan.Notes[:min(len(plan.Notes), maxRows)] {
-		fmt.Fprintf(&out, "Note:    %s\n", Printable(note))
+		fmt.Fprintf(&out, "Note:    %s\n", terminal.Printable(note))
 	}
 	if more := len(plan.Notes) - maxRows; more > 0 {
 		fmt.Fprintf(&out, "Note:    -o json has %s.\n", Count(more, "more note"))
@@ -81,7 +85,7 @@ func (r *row) cells() []string {
 	return []string{
 		strconv.Itoa(r.nodes), r.pool, r.instanceType, r.capacityType, zones,
 		percent(r.requested.MilliCPU, r.allocatable.MilliCPU), percent(r.requested.MemoryBytes, r.allocatable.MemoryBytes),
-		dollars(r.price, 4), r.pods.describe(shortName),
+		Dollars(r.price, 4), r.pods.describe(shortName),
 	}
 }
 
@@ -130,7 +134,7 @@ func writeLaunches(out *bytes.Buffer, launches []Launch) error {
 	for _, r := range rows[:min(len(rows), maxRows)] {
 		cells := r.cells()
 		for i := range cells {
-			cells[i] = Printable(cells[i])
+			cells[i] = terminal.Printable(cells[i])
 		}
 		lines = append(lines, "  "+strings.Join(cells, "\t"))
 	}
@@ -147,7 +151,7 @@ func writeLaunches(out *bytes.Buffer, launches []Launch) error {
 			rest.price += r.price
 		}
 		fmt.Fprintf(out, "  and %s of %s for %s USD/h; -o json lists every node\n",
-			Count(rest.nodes, "node"), Count(len(rows)-maxRows, "more type"), dollars(rest.price, 4))
+			Count(rest.nodes, "node"), Count(len(rows)-maxRows, "more type"), Dollars(rest.price, 4))
 	}
 	out.WriteString("\n")
 	return nil
@@ -160,14 +164,14 @@ func writeExisting(out *bytes.Buffer, plan *Plan) {
 			pods.add(placement.Pods...)
 			count += total(placement.Pods)
 		}
-		fmt.Fprintf(out, "Place %s on %s: %s\n\n", Count(count, "pod"), Count(len(plan.Place), "existing node"), Printable(pods.describe(shortName)))
+		fmt.Fprintf(out, "Place %s on %s: %s\n\n", Count(count, "pod"), Count(len(plan.Place), "existing node"), terminal.Printable(pods.describe(shortName)))
 	}
 	if len(plan.Remove) > 0 {
 		var nodes []string
 		for _, removal := range plan.Remove {
 			nodes = append(nodes, fmt.Sprintf("%s (%s)", removal.Node, removal.Reason))
 		}
-		fmt.Fprintf(out, "Remove %s: %s\n\n", Count(len(nodes), "node"), Printable(Few(nodes)))
+		fmt.Fprintf(out, "Remove %s: %s\n\n", Count(len(nodes), "node"), terminal.Printable(Few(nodes)))
 	}
 }
 
@@ -188,7 +192,7 @@ func writeUnplaced(out *bytes.Buffer, unplaced []Unplaced) {
 	}
 	fmt.Fprintf(out, "Cannot place %s:\n\n", Count(count, "pod"))
 	for _, reason := range reasons[:min(len(reasons), maxReasons)] {
-		fmt.Fprintf(out, "  %s\n    %s\n", Printable(byReason[reason].describe(fullName)), Printable(reason))
+		fmt.Fprintf(out, "  %s\n    %s\n", terminal.Printable(byReason[reason].describe(fullName)), terminal.Printable(reason))
 	}
 	if more := len(reasons) - maxReasons; more > 0 {
 		fmt.Fprintf(out, "  and others for %s; -o json lists them all\n", Count(more, "more reason"))

@@ -4,30 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
-
-// Printable spells out, as Go would, every character that a terminal could
-// take for a command. Line breaks and tabs are among them.
-func Printable(text string) string {
-	return replaceUnprintable(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
-}
-
-func replaceUnprintable(text string, replacement func(rune) string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return text
-	}
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(replacement(r))
-		}
-	}
-	return out.String()
-}
 
 // Count is a number and its noun, such as "1 pod" or "12,000 pods".
 func Count(n int, noun string) string {
@@ -37,9 +14,15 @@ func Count(n int, noun string) string {
 	return thousands(strconv.Itoa(n)) + " " + noun
 }
 
-func dollars(amount float64, decimals int) string {
-	whole, fraction, _ := strings.Cut(fmt.Sprintf("%.*f", decimals, amount), ".")
-	return strings.TrimSuffix(thousands(whole)+"."+fraction, ".")
+// Dollars is an amount without its unit, such as "1,204.50".
+func Dollars(amount float64, decimals int) string {
+	digits, negative := strings.CutPrefix(fmt.Sprintf("%.*f", decimals, amount), "-")
+	whole, fraction, _ := strings.Cut(digits, ".")
+	text := strings.TrimSuffix(thousands(whole)+"."+fraction, ".")
+	if negative && strings.ContainsAny(digits, "123456789") {
+		return "-" + text
+	}
+	return text
 }
 
 func thousands(digits string) string {

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
+
+	"github.com/dovetail/dovetail/internal/catalog/data"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/live"
+	"github.com/dovetail/dovetail/internal/manifest"
+	"github.com/dovetail/dovetail/internal/preview"
+	"github.com/dovetail/dovetail/internal/report"
+	"github.com/dovetail/dovetail/internal/terminal"
+)
+
+// sourceFlags say where a command finds its cluster, in files or live, and how
+// the controller that it speaks for is set.
+type sourceFlags struct {
+	kube             kubeFlags
+	paths            []string
+	catalog          string
+	preferencePolicy string
+	minValuesPolicy  string
+	minSaving        float64
+	spotToSpot       bool
+}
+
+// input is what preview.Load takes.
+type input struct {
+	objects *manifest.Set
+	options preview.Options
+}
+
+func (s *sourceFlags) register(cmd *cobra.Command) {
+	s.kube.register(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&s.paths, "filename", "f", nil, "YAML or JSON file, folder, or - for standard input; may be repeated (default: the live cluster)")
+	flags.StringVar(&s.catalog, "catalog", "", "instance types and prices from 'dovetail catalog pull' (default: built-in, us-east-1)")
+	flags.StringVar(&s.preferencePolicy, "preference-policy", "Respect", "Respect or Ignore pods' preferred affinities and spreads")
+	flags.StringVar(&s.minValuesPolicy, "min-values-policy", "Strict", "Strict, or BestEffort to launch with fewer values than minValues")
+	flags.Float64Var(&s.minSaving, "consolidation-min-saving", engine.DefaultMinSaving, "fraction of the removed nodes' price that a consolidation has to save")
+	flags.BoolVar(&s.spotToSpot, "spot-to-spot", false, "replace spot nodes by cheaper ones, as under the gate SpotToSpotConsolidation")
+	completeFlag(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
+	completeFlag(cmd, "catalog", cobra.FixedCompletions([]string{"gz"}, cobra.ShellCompDirectiveFilterFileExt))
+	completeFlag(cmd, "consolidation-min-saving", cobra.NoFileCompletions)
+	completeValues(cmd, "preference-policy", "Respect", "Ignore")
+	completeValues(cmd, "min-values-policy", "Strict", "BestEffort")
+}
+
+// read reads the files of -f, or without any the live cluster.
+func (s *sourceFlags) read(cmd *cobra.Command, progress *terminal.Progress) (*input, error) {
+	return s.readFrom(cmd, progress, s.paths, live.Options{})
+}
+
+func (s *sourceFlags) readFrom(cmd *cobra.Command, progress *terminal.Progress, paths []string, extent live.Options) (*input, error) {
+	options, err := s.options()
+	if err != nil {
+		return nil, err
+	}
+	in := &input{options: options}
+	// For a small input the catalog takes as long to load as the objects.
+	loaded := make(chan error, 1)
+	go func() {
+		var err error
+		in.options.Catalog, err = data.Load(s.catalog)
+		loaded <- err
+	}()
+	if len(paths) > 0 {
+		in.options.Source = describePaths(paths)
+		progress.Set("Reading " + in.options.Source)
+		in.objects, err = manifest.Read(paths, cmd.InOrStdin())
+	} else {
+		err = s.readLive(cmd, progress, extent, in)
+	}
+	return in, errors.Join(err, <-loaded)
+}
+
+func (s *sourceFlags) readLive(cmd *cobra.Command, progress *terminal.Progress, extent live.Options, in *input) error {
+	config, err := s.kube.config()
+	if err != nil {
+		return fmt.Errorf("%w; or read files with -f", err)
+	}
+	in.options.Source = s.kube.describe(config)
+	// Nothing is shown before the first object, as a credential plugin may be asking for a code.
+	extent.Progress = func(objects int) {
+		progress.Set("Reading " + in.options.Source + ": " + report.Count(objects, "object"))
+	}
+	in.objects, err = live.Read(cmd.Context(), config, extent)
+	return err
+}
+
+func (s *sourceFlags) options() (preview.Options, error) {
+	ignore, preferenceErr := choose("preference-policy", s.preferencePolicy, map[string]bool{"Respect": false, "Ignore": true})
+	relax, minValuesErr := choose("min-values-policy", s.minValuesPolicy, map[string]bool{"Strict": false, "BestEffort": true})
+	options := preview.Options{
+		Policies:  cluster.Options{IgnorePreferences: ignore, RelaxMinValues: relax},
+		MinSaving: s.minSaving, SpotToSpot: s.spotToSpot, CatalogName: "the built-in catalog", Clock: clock.RealClock{},
+	}
+	if s.catalog != "" {
+		options.CatalogName = s.catalog
+	}
+	if !(s.minSaving >= 0 && s.minSaving < 1) {
+		return options, fmt.Errorf("--consolidation-min-saving is %v, but must be a fraction from 0 to below 1, such as 0.05", s.minSaving)
+	}
+	return options, errors.Join(preferenceErr, minValuesErr)
+}
+
+func describePaths(paths []string) string {
+	names := slices.Clone(paths)
+	if at := slices.Index(names, "-"); at >= 0 {
+		names[at] = "standard input"
+	}
+	return report.Few(names)
+}
