@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/netip"
-	"text/template"
+	"slices"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,13 +25,6 @@ var manifests embed.FS
 // allFeatures turns every gate on, so that whatever a manifest uses can be tried.
 const allFeatures = "ReservedCapacity=true,SpotToSpotConsolidation=true,NodeRepair=true,NodeOverlay=true,StaticCapacity=true,CapacityBuffer=true"
 
-// fixtureValues fills the templates in manifests.
-type fixtureValues struct {
-	ClusterDNS netip.Addr
-	RoleARN    string
-	Settings   map[string]string
-}
-
 func clusterCRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	text, err := manifests.ReadFile("manifests/securitygrouppolicy.yaml")
 	if err != nil {
@@ -45,33 +38,35 @@ func clusterCRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 }
 
 func (s *Sandbox) applyFixtures(ctx context.Context) error {
-	values := fixtureValues{
-		ClusterDNS: s.options.serviceCIDR().Addr(),
-		RoleARN:    s.AWS.ControllerRoleARN(),
-		Settings: map[string]string{
-			"CLUSTER_NAME":              ClusterName,
-			"CLUSTER_ENDPOINT":          s.Config.Host,
-			"INTERRUPTION_QUEUE":        ClusterName,
-			"FEATURE_GATES":             allFeatures,
-			"DISABLE_LEADER_ELECTION":   "true",
-			"LEADER_ELECTION_NAMESPACE": ControllerNamespace,
-		},
+	settings := map[string]string{
+		"CLUSTER_NAME":              ClusterName,
+		"CLUSTER_ENDPOINT":          s.Config.Host,
+		"INTERRUPTION_QUEUE":        ClusterName,
+		"FEATURE_GATES":             allFeatures,
+		"DISABLE_LEADER_ELECTION":   "true",
+		"LEADER_ELECTION_NAMESPACE": ControllerNamespace,
 	}
+	maps.Copy(settings, s.options.ControllerEnv)
+	var variables []string
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		variables = append(variables, fmt.Sprintf("            - {name: %q, value: %q}", name, settings[name]))
+	}
+	clusterDNS := s.options.serviceCIDR().Addr()
 	for range 10 { // EKS gives DNS the tenth address
-		values.ClusterDNS = values.ClusterDNS.Next()
+		clusterDNS = clusterDNS.Next()
 	}
-	maps.Copy(values.Settings, s.options.ControllerEnv)
+	fill := strings.NewReplacer(
+		"${CLUSTER_DNS}", clusterDNS.String(),
+		"${ROLE_ARN}", s.AWS.ControllerRoleARN(),
+		"            # ${SETTINGS}", strings.Join(variables, "\n"),
+	)
 
 	for _, name := range []string{"manifests/controller.yaml", "manifests/addons.yaml"} {
-		parsed, err := template.ParseFS(manifests, name)
+		text, err := manifests.ReadFile(name)
 		if err != nil {
 			return err
 		}
-		var text bytes.Buffer
-		if err := parsed.Execute(&text, values); err != nil {
-			return err
-		}
-		if err := s.Apply(ctx, text.Bytes()); err != nil {
+		if err := s.Apply(ctx, []byte(fill.Replace(string(text)))); err != nil {
 			return err
 		}
 	}

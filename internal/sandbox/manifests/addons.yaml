@@ -3,7 +3,7 @@ apiVersion: v1
 kind: Service
 metadata: {name: kube-dns, namespace: kube-system}
 spec:
-  clusterIP: "{{ .ClusterDNS }}"
+  clusterIP: "${CLUSTER_DNS}"
   ports: [{name: dns, port: 53, protocol: UDP}]
 ---
 apiVersion: apps/v1

@@ -4,7 +4,7 @@ kind: ServiceAccount
 metadata:
   name: karpenter
   namespace: kube-system
-  annotations: {eks.amazonaws.com/role-arn: "{{ .RoleARN }}"}
+  annotations: {eks.amazonaws.com/role-arn: "${ROLE_ARN}"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -111,9 +111,7 @@ spec:
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
-            {{- range $name, $value := .Settings }}
-            - {name: {{ printf "%q" $name }}, value: {{ printf "%q" $value }}}
-            {{- end }}
+            # ${SETTINGS}
           ports:
             - {name: http-metrics, containerPort: 8080}
             - {name: http, containerPort: 8081}
