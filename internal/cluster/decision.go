@@ -4,7 +4,6 @@ import (
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
-	"github.com/dovetail/dovetail/internal/catalog"
 	"github.com/dovetail/dovetail/internal/engine"
 )
 
@@ -118,7 +117,6 @@ func (s *State) Commit(decision *Decision) {
 		m := s.addClaim(launch.Claim.DeepCopy())
 		m.assumedAt, m.wave = w.lastBind, s.waves
 		m.standIn = &standIn{shape: launch.Shape, offering: launch.Offering, options: launch.Options}
-		m.standIn.findReservations(catalog.LaunchRequirements(launch.Claim))
 		s.promiseAll(decision, m, launch.Pods, w, m.labels())
 	}
 }

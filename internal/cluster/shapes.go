@@ -2,13 +2,11 @@ package cluster
 
 import (
 	"cmp"
-	"maps"
-	"slices"
-
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/catalog"
 	"github.com/dovetail/dovetail/internal/engine"
+	"maps"
 )
 
 // NoPool keys the catalog that prices the nodes of pools without one, and
@@ -29,8 +27,6 @@ type standIn struct {
 	shape    *engine.Shape
 	offering *engine.Offering
 	options  []*engine.Shape
-	// reservations are those that the launch may draw on.
-	reservations []string
 }
 
 func (s *State) setCatalog(pool string, c *engine.Catalog) {
@@ -100,7 +96,6 @@ func (x *shapeIndex) standInFor(claim *karpv1.NodeClaim) *standIn {
 	if best.shape == nil {
 		return nil
 	}
-	best.findReservations(requirements)
 	return &best
 }
 
@@ -122,20 +117,6 @@ func cheapestOffering(shape *engine.Shape, requirements engine.Requirements) *en
 		}
 	}
 	return best
-}
-
-func (s *standIn) findReservations(requirements engine.Requirements) {
-	if s.offering.CapacityType != engine.Reserved {
-		return
-	}
-	for _, shape := range s.options {
-		for i := range shape.Offerings {
-			o := &shape.Offerings[i]
-			if o.Reservation != "" && shape.Satisfies(o, requirements) && !slices.Contains(s.reservations, o.Reservation) {
-				s.reservations = append(s.reservations, o.Reservation)
-			}
-		}
-	}
 }
 
 func (s *standIn) copyLabels(into map[string]string) {

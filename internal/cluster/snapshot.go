@@ -131,10 +131,9 @@ func (s *State) chargePools(snapshot *Snapshot) {
 		if left := headroom[m.view.Pool]; len(left) > 0 {
 			left.Add(m.view.charge, -1)
 		}
-		if m.standIn != nil {
-			for _, id := range m.standIn.reservations {
-				snapshot.HeldReservations[id]++
-			}
+		// Only the planned one: holding a claim's fallbacks too would send other pods to on-demand.
+		if m.standIn != nil && m.standIn.offering.Reservation != "" {
+			snapshot.HeldReservations[m.standIn.offering.Reservation]++
 		}
 	}
 }

@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"maps"
-	"slices"
-)
+import "slices"
 
 // maxOptions is how many types fit in one EC2 fleet request.
 const maxOptions = 60
@@ -17,6 +14,8 @@ type optionQuery struct {
 	allowance vector
 	// markup, unless 0, is how many times the chosen price an option may cost.
 	markup float64
+	// spares are other reservations that the node may use.
+	spares []*offer
 }
 
 func (q optionQuery) affords(o *offer) bool {
@@ -34,18 +33,9 @@ func (q optionQuery) holds(o *offer) bool {
 // sold out the pods are better off planned again.
 func (m *market) pins(q optionQuery) []Requirements {
 	offering := q.chosen.offering
-	pinned := func(zones ...string) Requirements {
-		return Requirements{
-			{Key: LabelCapacityType, Operator: In, Values: []string{offering.CapacityType}},
-			{Key: LabelZone, Operator: In, Values: zones},
-		}
-	}
-	exact := pinned(offering.Zone)
-	for _, key := range slices.Sorted(maps.Keys(offering.Labels)) {
-		exact = append(exact, Requirement{Key: key, Operator: In, Values: []string{offering.Labels[key]}})
-	}
+	exact := pinTo(q.chosen)
 	if q.chosen.grade == gradeReserved {
-		return []Requirements{exact}
+		return []Requirements{pinTo(q.chosen, q.spares...), exact}
 	}
 	zones := []string{offering.Zone}
 	for i := range q.set.members.between(q.chosen.template.start, q.chosen.template.end) {
@@ -56,7 +46,7 @@ func (m *market) pins(q optionQuery) []Requirements {
 		}
 	}
 	slices.Sort(zones)
-	return []Requirements{pinned(zones...), exact}
+	return []Requirements{{exact[0], {Key: LabelZone, Operator: In, Values: zones}}, exact}
 }
 
 // options lists one offer of each type that would do under pin, the chosen one
