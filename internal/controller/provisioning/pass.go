@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/aws/cloud"
 	"github.com/dovetail/dovetail/internal/cluster"
@@ -31,6 +32,8 @@ type supply struct {
 	catalogs map[string]*engine.Catalog
 	// absences say why a pool has no catalog.
 	absences []string
+	// resolving names the pools that will most likely have a catalog in a moment.
+	resolving []string
 }
 
 func (p *Provisioner) pass(ctx context.Context) error {
@@ -39,6 +42,10 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		return err
 	}
 	start := p.Clock.Now()
+	if until := p.awaited.until(supply.resolving, start); start.Before(until) {
+		p.window.want(until)
+		return nil
+	}
 	snapshot := p.State.Snapshot(supply.catalogs)
 	decision := &cluster.Decision{}
 	if len(snapshot.Pending) > 0 {
@@ -49,6 +56,7 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		p.logPlan(ctx, decision, plan.Price(), took)
 		p.State.Commit(decision)
 		p.Launch(ctx, decision.Launches, provisioned)
+		p.reportBarren(supply, plan.Unplaced)
 	}
 	for _, claim := range decision.Deserted {
 		err = errors.Join(err, p.Retire(ctx, claim, "launch_failed"))
@@ -84,36 +92,40 @@ func (p *Provisioner) supply(ctx context.Context) (*supply, error) {
 	}
 	s := &supply{pools: pools, catalogs: map[string]*engine.Catalog{}}
 	for _, pool := range pools {
-		catalog, absence := p.catalogOf(ctx, pool)
+		catalog, absence, resolving := p.catalogOf(ctx, pool)
 		if catalog != nil {
 			s.catalogs[pool.Name] = catalog
 		} else if !pool.IsStatic() && !kube.Deleting(pool) {
 			s.absences = append(s.absences, "NodePool "+pool.Name+" "+absence)
+			if resolving {
+				s.resolving = append(s.resolving, pool.Name)
+			}
 		}
 	}
 	return s, nil
 }
 
 // catalogOf returns the pool's catalog, or why the pool cannot launch now.
-func (p *Provisioner) catalogOf(ctx context.Context, pool *karpv1.NodePool) (catalog *engine.Catalog, absence string) {
+func (p *Provisioner) catalogOf(ctx context.Context, pool *karpv1.NodePool) (catalog *engine.Catalog, absence string, resolving bool) {
 	class, err := kube.Find[awsv1.EC2NodeClass](ctx, p.Client, kube.Named(pool.Spec.Template.Spec.NodeClassRef.Name))
 	if err == nil && (class == nil || !isReady(class) || !isReady(pool)) {
-		return nil, "is not Ready"
+		// Both were Ready before an edit.
+		return nil, "is not Ready", class != nil && condition.IsTrue(class, condition.Ready) && condition.IsTrue(pool, condition.Ready)
 	}
 	if err == nil {
 		catalog, err = p.catalogs.Catalog(class, pool)
 	}
 	if err != nil {
-		if !errors.Is(err, cloud.ErrPending) {
+		if resolving = errors.Is(err, cloud.ErrPending); !resolving {
 			p.Log.ErrorContext(ctx, "NodePool has no instance types", "nodePool", pool.Name, "error", err)
 		}
-		return nil, "has no instance types: " + err.Error()
+		return nil, "has no instance types: " + err.Error(), resolving
 	}
 	if until, cause := p.backoff.resting(pool.Name, catalog, p.Clock.Now()); cause != "" {
 		p.window.want(until)
-		return nil, "is backing off: " + cause
+		return nil, "is backing off: " + cause, false
 	}
-	return catalog, ""
+	return catalog, "", false
 }
 
 // Launch creates the claims that State has assumed. reason labels the metric.

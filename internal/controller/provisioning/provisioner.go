@@ -49,6 +49,7 @@ type Provisioner struct {
 	window  *window
 	bell    kube.Bell
 	backoff *backoff
+	awaited awaited
 	// Events on pods are limited, so that a large batch cannot crowd out the rest.
 	placedEvents, refusedEvents *rate.Limiter
 }

@@ -9,7 +9,6 @@ import (
 
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/cluster"
-	"github.com/dovetail/dovetail/internal/controller/kube"
 	"github.com/dovetail/dovetail/internal/engine"
 )
 
@@ -50,7 +49,7 @@ func (p *Provisioner) scale(ctx context.Context, pool *karpv1.NodePool, catalog 
 	p.State.Commit(decision)
 	p.Launch(ctx, decision.Launches, provisioned)
 	for _, refusal := range decision.Unplaced {
-		p.Events.Record(pool, kube.Event{Warning: true, Reason: "NoCompatibleInstanceTypes", Message: refusal.Reason, Quiet: time.Minute})
+		p.Events.Record(pool, noTypes(refusal.Reason))
 	}
 	return nil
 }
