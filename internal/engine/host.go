@@ -78,7 +78,9 @@ func (a *attempt) house(h *host, t *task, count int) {
 		a.census.totals[id] += int32(count)
 	}
 	if last := len(h.tenants) - 1; last >= 0 && h.tenants[last].task == t {
-		h.tenants[last].count += count
+		if h.tenants[last].count += count; h.tenants[last].count == 0 {
+			h.tenants = h.tenants[:last]
+		}
 	} else {
 		h.tenants = append(h.tenants, tenant{t, count})
 	}

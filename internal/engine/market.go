@@ -13,6 +13,7 @@ const unbornHostname = "(new node)"
 // offers is a bitset and a size is a vector.
 type market struct {
 	dimensions dimensions
+	wishes     labelWishes
 	// pools are by weight, and then by name in reverse.
 	pools     []*poolInfo
 	templates []*template
@@ -69,9 +70,10 @@ type daemon struct {
 	offers bitset
 }
 
-func newMarket(snapshot *Snapshot) *market {
+func newMarket(snapshot *Snapshot, spare int) *market {
 	m := &market{
 		dimensions:     newDimensions(snapshot),
+		wishes:         collectLabelWishes(snapshot, spare),
 		nodes:          snapshot.Nodes,
 		relaxMinValues: snapshot.RelaxMinValues,
 		matches:        memo[places]{},
@@ -82,7 +84,6 @@ func newMarket(snapshot *Snapshot) *market {
 	pools := slices.SortedFunc(slices.Values(snapshot.Pools), func(a, b *Pool) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
 	})
-	wishes := collectLabelWishes(snapshot)
 	entries, size := make([][]int32, len(pools)), 0
 	for i, pool := range pools {
 		info := &poolInfo{Pool: pool, index: i, limited: slices.Sorted(maps.Keys(pool.Headroom)), start: size}
@@ -92,7 +93,7 @@ func newMarket(snapshot *Snapshot) *market {
 			}
 		}
 		entries[i] = permittedEntries(pool)
-		for _, picked := range wishes.variants(pool) {
+		for _, picked := range m.wishes.variants(pool) {
 			t := &template{pool: info, picked: picked, labels: map[string]string{LabelHostname: unbornHostname}, start: size}
 			maps.Copy(t.labels, pool.Labels)
 			maps.Copy(t.labels, picked)

@@ -2,12 +2,21 @@ package engine
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 )
 
-// maxVariantsPerPod bounds the product of a pod's choices over several open keys.
-const maxVariantsPerPod = 256
+// Each variant of a pool is another copy of its offers, so their number is bounded.
+const (
+	// maxVariantsPerPod bounds the product of a pod's choices over several open keys.
+	maxVariantsPerPod = 256
+	// maxWideVariants is how many variants spare values may bring a pool to.
+	maxWideVariants = 64
+	maxSpareValues  = maxWideVariants - 1
+	// maxValuesInUse is how many of the values on nodes a launch may repeat.
+	maxValuesInUse = 32
+)
 
 // labelWishes is what the pending pods say about open labels.
 type labelWishes struct {
@@ -15,16 +24,23 @@ type labelWishes struct {
 	wishes []Requirements
 	// spanned are the open keys that are somebody's topology key, so that each value matters.
 	spanned map[string]bool
+	// inUse has the values of spanned keys on nodes.
+	inUse map[string][]string
+	// named has the open keys that pods and daemons select on, with the values that they mention.
+	named map[string][]string
+	// spare, unless 0, adds variants that no single pod asks for: with the named
+	// values, and with so many unused ones of each spanned key.
+	spare int
 }
 
-func collectLabelWishes(snapshot *Snapshot) labelWishes {
+func collectLabelWishes(snapshot *Snapshot, spare int) labelWishes {
 	open := map[string]bool{}
 	for _, pool := range snapshot.Pools {
 		for _, r := range pool.OpenLabels {
 			open[r.Key] = true
 		}
 	}
-	found := labelWishes{wishes: []Requirements{nil}, spanned: map[string]bool{}}
+	found := labelWishes{wishes: []Requirements{nil}, spanned: map[string]bool{}, inUse: map[string][]string{}, named: map[string][]string{}, spare: spare}
 	if len(open) == 0 {
 		return found
 	}
@@ -50,8 +66,32 @@ func collectLabelWishes(snapshot *Snapshot) labelWishes {
 			}
 		}
 	}
+	maps.DeleteFunc(found.spanned, func(key string, _ bool) bool { return !open[key] })
+	for key := range found.spanned {
+		found.inUse[key] = valuesInUse(snapshot.Nodes, key)
+	}
+	tests := slices.Concat(found.wishes...)
+	for _, daemon := range snapshot.Daemons {
+		tests = append(tests, slices.Concat(podWishes(daemon, open)...)...)
+	}
+	for _, r := range tests {
+		found.named[r.Key] = append(found.named[r.Key], r.Values...)
+	}
 	return found
 }
+
+func valuesInUse(nodes []*Node, key string) []string {
+	values := map[string]bool{}
+	for _, node := range nodes {
+		if value, present := node.Labels[key]; present {
+			values[value] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(values))
+}
+
+// matter reports whether the choice of some open label's value can decide where a pod fits.
+func (w labelWishes) matter() bool { return len(w.spanned)+len(w.named) > 0 }
 
 // podWishes lists each way to satisfy the pod, cut down to the open keys.
 func podWishes(pod *Pod, open map[string]bool) []Requirements {
@@ -100,23 +140,54 @@ func (w labelWishes) variants(pool *Pool) []map[string]string {
 	keys := slices.Sorted(maps.Keys(byKey))
 	var variants []map[string]string
 	seen := memo[bool]{}
-	for _, wish := range w.wishes {
-		for _, labels := range w.grant(wish, keys, byKey) {
-			var key signature
-			for _, name := range keys {
-				value, present := labels[name]
-				key = key.text(value).flag(present)
+	grantAll := func(values func(string, Requirements) []string, most int) {
+		for _, wish := range w.wishes {
+			for _, labels := range grant(wish, keys, byKey, values) {
+				if len(variants) >= most {
+					return
+				}
+				var key signature
+				for _, name := range keys {
+					value, present := labels[name]
+					key = key.text(value).flag(present)
+				}
+				seen.get(key, func() bool {
+					variants = append(variants, labels)
+					return true
+				})
 			}
-			seen.get(key, func() bool {
-				variants = append(variants, labels)
-				return true
-			})
 		}
+	}
+	grantAll(w.usualValues, math.MaxInt)
+	if w.spare > 0 {
+		grantAll(w.wideValues, len(variants)+maxWideVariants)
 	}
 	return variants
 }
 
-func (w labelWishes) grant(wish Requirements, keys []string, byKey map[string]Requirements) []map[string]string {
+// usualValues are the first value that passes the tests of a key or, if it is spanned, all that are listed or in use.
+func (w labelWishes) usualValues(key string, tests Requirements) []string {
+	values := permittedValues(tests, 1, nil)
+	if !w.spanned[key] {
+		return values[:min(len(values), 1)]
+	}
+	inUse := passing(tests, w.inUse[key])
+	return slices.Concat(values, inUse[:min(len(inUse), maxValuesInUse)])
+}
+
+func (w labelWishes) wideValues(key string, tests Requirements) []string {
+	named, selected := w.named[key]
+	values, spare := w.usualValues(key, tests), 1
+	if w.spanned[key] {
+		spare = w.spare
+	} else if !selected {
+		return values
+	}
+	return slices.Concat(values, permittedValues(tests, spare, slices.Concat(values, named, w.inUse[key])), passing(tests, named))
+}
+
+// grant lists the labels that satisfy both a pool and a wish.
+func grant(wish Requirements, keys []string, byKey map[string]Requirements, valuesOf func(string, Requirements) []string) []map[string]string {
 	granted := []map[string]string{{}}
 	for _, key := range keys {
 		tests := slices.Clone(byKey[key])
@@ -125,15 +196,12 @@ func (w labelWishes) grant(wish Requirements, keys []string, byKey map[string]Re
 				tests = append(tests, r)
 			}
 		}
-		values := permittedValues(tests)
+		values := valuesOf(key, tests)
 		if len(values) == 0 {
 			if !tests.Matches(nil) {
 				return nil
 			}
 			continue
-		}
-		if !w.spanned[key] {
-			values = values[:1]
 		}
 		var widened []map[string]string
 		for _, labels := range granted[:min(len(granted), maxVariantsPerPod)] {
@@ -148,26 +216,49 @@ func (w labelWishes) grant(wish Requirements, keys []string, byKey map[string]Re
 	return granted
 }
 
-// permittedValues lists the values that pass every test of one key. Where no
-// test names its values, it makes up an integer.
-func permittedValues(tests Requirements) []string {
-	refused := func(value string) bool {
+func passing(tests Requirements, values []string) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
 		return slices.ContainsFunc(tests, func(r Requirement) bool { return !r.Allows(value, true) })
-	}
-	var lowest, excluded int64
+	})
+}
+
+// permittedValues lists the values that pass every test of one key. Where no
+// test names its values, it makes up so many integers that are not taken.
+func permittedValues(tests Requirements, count int, taken []string) []string {
+	lowest, excluded := int64(0), len(taken)
 	for _, r := range tests {
 		if r.Operator == In {
-			return slices.DeleteFunc(slices.Clone(r.Values), refused)
+			return passing(tests, r.Values)
 		}
 		if bound, ok := r.bound(); ok && (r.Operator == Gt || r.Operator == Gte) {
 			lowest = max(lowest, bound)
 		}
-		excluded += int64(len(r.Values))
+		excluded += len(r.Values)
 	}
-	for step := range excluded + 1 {
-		if value := strconv.FormatInt(lowest+step, 10); !refused(value) {
-			return []string{value}
+	var values []string
+	for step := 0; step < excluded+count && len(values) < count; step++ {
+		if value := strconv.FormatInt(lowest+int64(step), 10); !slices.Contains(taken, value) {
+			values = append(values, passing(tests, []string{value})...)
 		}
 	}
-	return nil
+	return values
+}
+
+// endless reports whether the pool gives a key a value without listing the values that it may have.
+func (p *poolInfo) endless(key string) bool {
+	has := func(operators ...Operator) bool {
+		return slices.ContainsFunc(p.OpenLabels, func(r Requirement) bool { return r.Key == key && slices.Contains(operators, r.Operator) })
+	}
+	return has(Exists, NotIn, Gt, Gte, Lt, Lte) && !has(In, DoesNotExist)
+}
+
+// listing returns the offers whose value of a key is not one of endlessly many.
+func (m *market) listing(key string) *offerSet {
+	members := newBitset(len(m.offers))
+	for _, pool := range m.pools {
+		if !pool.endless(key) {
+			members.setBetween(pool.start, pool.end)
+		}
+	}
+	return m.intern(members)
 }

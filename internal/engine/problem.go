@@ -24,8 +24,11 @@ type problem struct {
 	sizes []nodeSize
 }
 
-func newProblem(snapshot *Snapshot) *problem {
-	p := &problem{market: newMarket(snapshot), snapshot: snapshot, tasks: map[*Pod]*task{}, partitions: memo[[]*cell]{}}
+func newProblem(snapshot *Snapshot) *problem { return newWideProblem(snapshot, 0) }
+
+// newWideProblem may launch with so many spare values of an open label. See labelWishes.
+func newWideProblem(snapshot *Snapshot, spare int) *problem {
+	p := &problem{market: newMarket(snapshot, spare), snapshot: snapshot, tasks: map[*Pod]*task{}, partitions: memo[[]*cell]{}}
 	p.topology = newTopology(p.market)
 	preferences := !snapshot.IgnorePreferences
 

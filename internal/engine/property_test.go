@@ -65,25 +65,20 @@ func leftOut(plan *engine.Plan) int {
 	return pods
 }
 
-func TestNoPodIsLeftOutThatThePlanHasAPlaceFor(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		snapshot := enginetest.Random(t, tiny)
-		plan := engine.Solve(snapshot)
-		if better := validate.Complete(snapshot, plan, 1); better != nil {
-			t.Fatalf("%scan grow into\n%s", story(snapshot, plan), enginetest.DescribePlan(better))
-		}
-	})
-}
-
-func TestAllPodsArePlacedIfAnyPlanPlacesThem(t *testing.T) {
+func TestNoPlanPlacesMorePods(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		snapshot := enginetest.Random(t, tiny)
 		plan, nothing := engine.Solve(snapshot), validate.Nothing(snapshot)
-		if leftOut(plan) == 0 {
-			return
+		if err := validate.Plan(snapshot, plan); err != nil {
+			t.Fatalf("%v\n%s", err, story(snapshot, plan))
 		}
-		if whole := validate.Complete(snapshot, nothing, leftOut(nothing)); whole != nil {
-			t.Fatalf("%sbut all fit in\n%s", story(snapshot, plan), enginetest.DescribePlan(whole))
+		// A search from nothing finds no launch with several options, so the plan's own are tried too.
+		better := validate.Complete(snapshot, plan, 1)
+		if better == nil {
+			better = validate.Complete(snapshot, nothing, leftOut(nothing)-leftOut(plan)+1)
+		}
+		if better != nil {
+			t.Fatalf("%sbut more fit in\n%s", story(snapshot, plan), enginetest.DescribePlan(better))
 		}
 	})
 }

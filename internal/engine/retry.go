@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 )
@@ -11,6 +12,50 @@ const (
 	// shuffleEffort is shared out by the size of the problem.
 	shuffleEffort = 2048
 )
+
+// settle returns the best attempt whose own nodes break none of its spreads.
+func (p *problem) settle(pods int) *attempt {
+	best := p.bestAttempt(pods)
+	// Each round adds a domain to some spread, so there are few.
+	for best.noteOpenedDomains() {
+		best = p.bestAttempt(pods)
+	}
+	return best
+}
+
+// widened makes up more values of open labels for as long as that places more pods.
+func (a *attempt) widened(pods int) *attempt {
+	for spare := 1; spare <= maxSpareValues && a.lacksDomains(); spare = 2*spare + 1 {
+		wider := newWideProblem(a.snapshot, spare).settle(pods)
+		if wider.unplacedPods() >= a.unplacedPods() {
+			break
+		}
+		a = wider
+	}
+	return a
+}
+
+// lacksDomains reports whether a pod is left that has a rule over a label whose values can be made up.
+func (a *attempt) lacksDomains() bool {
+	return slices.ContainsFunc(a.jobs, func(j *job) bool {
+		return j.left > 0 && slices.ContainsFunc(j.domainRules, func(r rule) bool {
+			return slices.ContainsFunc(a.pools, func(pool *poolInfo) bool { return pool.endless(r.key()) })
+		})
+	})
+}
+
+// searched returns the attempt, or for a few pods one that places more if there is any.
+func (a *attempt) searched(pods int) *attempt {
+	placed := pods - a.unplacedPods()
+	if placed == pods || placed >= maxSearchedPods {
+		return a
+	}
+	p := a.problem
+	if a.wishes.matter() {
+		p = newWideProblem(a.snapshot, min(pods, maxSearchedPods))
+	}
+	return cmp.Or(p.searchBeyond(placed), a)
+}
 
 // bestAttempt places pods by price. If that leaves some out, it looks for an order that places more.
 func (p *problem) bestAttempt(pods int) *attempt {
@@ -35,12 +80,15 @@ func (p *problem) bestAttempt(pods int) *attempt {
 
 // couldPlaceMore reports whether a pod that is left has somewhere to go but for the other pods.
 func (a *attempt) couldPlaceMore() bool {
-	for _, j := range a.jobs {
-		for i, c := range j.cells {
-			holds := func(node int32) bool { return c.hasNode(node) && j.need.fitsIn(a.rooms[node]) }
-			if j.left > 0 && (j.fits[i] != nil || slices.ContainsFunc(a.destinations, holds)) {
-				return true
-			}
+	return slices.ContainsFunc(a.jobs, func(j *job) bool { return j.left > 0 && a.hasAPlace(j.stance) })
+}
+
+// hasAPlace reports whether some node, old or new, would hold the pod if it were the only one.
+func (a *attempt) hasAPlace(s *stance) bool {
+	for i, c := range s.cells {
+		holds := func(node int32) bool { return c.hasNode(node) && s.need.fitsIn(a.rooms[node]) }
+		if s.fits[i] != nil || slices.ContainsFunc(a.destinations, holds) {
+			return true
 		}
 	}
 	return false

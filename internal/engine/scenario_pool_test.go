@@ -130,6 +130,17 @@ func TestReservations(t *testing.T) {
 			reserve(s.large, 1)
 			s.pods(1, "web", 100)
 		}},
+		{name: "fall back on another", by: byOptions, want: "web: small|large=1", given: func(s *stage) {
+			reserve(s.small, 1)
+			reserve(s.large, 1)
+			s.pods(1, "web", 100)
+		}},
+		{name: "do not fall back on a place that is planned", by: byOptions, want: "big: large=1; web: small=1", given: func(s *stage) {
+			reserve(s.small, 1)
+			reserve(s.large, 1)
+			s.pods(1, "big", 16000)
+			s.pods(1, "web", 100)
+		}},
 		{name: "are shared between pools", by: byCapacity, want: "web: on-demand=1 reserved=1", given: func(s *stage) {
 			reserve(s.small, 1)
 			s.pool("other")

@@ -22,13 +22,8 @@ func Solve(snapshot *Snapshot) *Plan {
 		return &Plan{}
 	}
 
-	p := newProblem(&distinct)
-	best := p.bestAttempt(pods)
-	// Each round adds a domain to some spread, so there are few.
-	for best.noteOpenedDomains() {
-		best = p.bestAttempt(pods)
-	}
-	return best.plan(launchTerms{most: maxOptions})
+	best := newProblem(&distinct).settle(pods).widened(pods).searched(pods)
+	return best.plan(launchTerms{most: maxOptions, spares: true})
 }
 
 // launchTerms narrow the options of a plan's launches.
@@ -36,6 +31,8 @@ type launchTerms struct {
 	most int
 	// markup, unless 0, is how many times the planned price an option may cost.
 	markup float64
+	// spares lets a reserved node fall back on other reservations.
+	spares bool
 }
 
 func (a *attempt) plan(terms launchTerms) *Plan {
@@ -77,6 +74,12 @@ func (a *attempt) launch(h *host, terms launchTerms, waiting int64, menus memo[*
 		q.allowance[d] += headroom[d] / waiting
 	}
 	key := signature(nil).number(int(p.index)).number(h.set.id).vector(q.load).vector(q.allowance).requirements(p.pin)
+	if terms.spares && p.pin == nil {
+		q.spares = a.spares(q)
+	}
+	for _, spare := range q.spares {
+		key = key.number(int(spare.index))
+	}
 	m := menus.get(key, func() *menu { return a.menu(q, p.pin, terms.most) })
 	headroom.add(p.charge, 1)
 	headroom.add(m.charge, -1)

@@ -74,7 +74,7 @@ func (p *problem) compile(t *task, held []*counter, preferences bool) {
 	t.rules = nil
 	for _, r := range rules {
 		if r.kind == RuleSpread && r.counter.view != nil {
-			r.launchable = p.launchableDomains(t, r.view)
+			r.launchable = p.launchableDomains(t, r.view, nil)
 		}
 		if r.weight == 0 {
 			t.rules = append(t.rules, r)
@@ -99,12 +99,12 @@ func (t *task) viewIndex(v *view) int {
 	return at
 }
 
-// launchableDomains marks the domains in which the pod could get a new node.
-func (p *problem) launchableDomains(t *task, view int) []bool {
+// launchableDomains marks the domains in which the pod could get a new node: any, or if among is set one of those.
+func (p *problem) launchableDomains(t *task, view int, among *offerSet) []bool {
 	launchable := make([]bool, len(t.views[view].domains.values))
 	for _, c := range p.cells(p.reach(t.required), t.views) {
 		if domain := c.domains[view]; domain != absent && !launchable[domain] {
-			launchable[domain] = p.bestFit(c.offers, t.need) != nil
+			launchable[domain] = p.bestFit(p.intersect(c.offers, cmp.Or(among, c.offers)), t.need) != nil
 		}
 	}
 	return launchable

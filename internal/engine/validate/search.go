@@ -88,7 +88,7 @@ func (c *checker) placesFor(plan engine.Plan, one engine.Share) []engine.Plan {
 	for i, launch := range plan.Launches {
 		try(slices.Concat(plan.Launches[:i], plan.Launches[i+1:]), launch)
 	}
-	for _, m := range c.launchable() {
+	for _, m := range c.machinesWith(func(pool *engine.Pool, key string) []string { return c.everyValue(pool, key, plan.Launches) }) {
 		try(plan.Launches, m.launch())
 	}
 	return plans
@@ -104,27 +104,34 @@ func (m machine) launch() engine.Launch {
 	return launch
 }
 
-// launchable lists every machine of every pool.
+// launchable lists every machine of every pool, with the values of open labels that somebody asks for.
 func (c *checker) launchable() []machine {
 	if c.machines == nil {
-		for _, pool := range c.Pools {
-			for _, picked := range c.picks(pool) {
-				c.machines = append(c.machines, machinesOf(pool, pool.Catalog.Shapes(), picked)...)
-			}
-		}
+		c.machines = c.machinesWith(func(pool *engine.Pool, key string) []string {
+			return slices.Sorted(maps.Keys(c.namedValues(pool, key, nil)))
+		})
 	}
 	return c.machines
 }
 
+func (c *checker) machinesWith(values func(*engine.Pool, string) []string) (machines []machine) {
+	for _, pool := range c.Pools {
+		for _, picked := range picks(pool, values) {
+			machines = append(machines, machinesOf(pool, pool.Catalog.Shapes(), picked)...)
+		}
+	}
+	return machines
+}
+
 // picks lists the ways to set a pool's open labels.
-func (c *checker) picks(pool *engine.Pool) []map[string]string {
+func picks(pool *engine.Pool, valuesOf func(*engine.Pool, string) []string) []map[string]string {
 	picks, done := []map[string]string{{}}, map[string]bool{}
 	for _, open := range pool.OpenLabels {
 		if done[open.Key] || open.Operator == engine.DoesNotExist {
 			continue
 		}
 		done[open.Key] = true
-		values := c.candidateValues(pool, open.Key)
+		values := valuesOf(pool, open.Key)
 		var longer []map[string]string
 		for _, pick := range picks {
 			for _, value := range values {
@@ -138,12 +145,38 @@ func (c *checker) picks(pool *engine.Pool) []map[string]string {
 	return slices.DeleteFunc(picks, func(pick map[string]string) bool { return !passesAll(pool.OpenLabels, lookup(pick)) })
 }
 
-// candidateValues are the values that the pool or a pod names for a key, and one
-// made-up value. Like the engine, it invents no more to widen a spread.
-func (c *checker) candidateValues(pool *engine.Pool, key string) []string {
-	requirements := slices.Clone(pool.OpenLabels)
+// everyValue has a value of each sort that a rule can tell apart: those that
+// are named, those on nodes and launches, and one above them all.
+func (c *checker) everyValue(pool *engine.Pool, key string, launches []engine.Launch) []string {
+	values := c.namedValues(pool, key, c.Daemons)
+	note := func(labels map[string]string) {
+		if value, present := labels[key]; present {
+			values[value] = true
+		}
+	}
+	for _, node := range c.Nodes {
+		note(node.Labels)
+	}
+	for i := range launches {
+		note(launches[i].Labels)
+	}
+	highest := 0
+	for value := range values {
+		if number, err := strconv.Atoi(value); err == nil {
+			highest = max(highest, number)
+		}
+	}
+	return append(slices.Sorted(maps.Keys(values)), strconv.Itoa(highest+1))
+}
+
+// namedValues are 0 and the values that the pool, a pending pod or one of the others names for a key.
+func (c *checker) namedValues(pool *engine.Pool, key string, others []*engine.Pod) map[string]bool {
+	requirements, pods := slices.Clone(pool.OpenLabels), slices.Clone(others)
 	for _, group := range c.Pending {
-		requirements = append(requirements, slices.Concat(group.Pod.NodeSelector, slices.Concat(group.Pod.NodeTerms...))...)
+		pods = append(pods, group.Pod)
+	}
+	for _, pod := range pods {
+		requirements = append(requirements, slices.Concat(pod.NodeSelector, slices.Concat(pod.NodeTerms...))...)
 	}
 	values := map[string]bool{"0": true}
 	for _, r := range requirements {
@@ -158,5 +191,5 @@ func (c *checker) candidateValues(pool *engine.Pool, key string) []string {
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(values))
+	return values
 }
