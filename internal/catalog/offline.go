@@ -19,12 +19,23 @@ func Offline(source *data.Catalog) *Region {
 // resolved. It assumes a subnet in every zone, every AMI that the class could
 // select, and neither reservations nor a placement group.
 func (r *Region) OfflineShapes(class *awsv1.EC2NodeClass, settings Settings) ([]*engine.Shape, error) {
+	unresolved := &awsv1.EC2NodeClass{ObjectMeta: class.ObjectMeta, Spec: class.Spec}
+	return r.Shapes(Input{Class: r.Assume(unresolved), Settings: settings})
+}
+
+// Assume returns the class with OfflineShapes' subnets or AMIs where its status has none.
+func (r *Region) Assume(class *awsv1.EC2NodeClass) *awsv1.EC2NodeClass {
 	assumed := *class
-	assumed.Status = awsv1.EC2NodeClassStatus{AMIs: assumedImages(class)}
-	for _, zone := range r.source.Zones() {
-		assumed.Status.Subnets = append(assumed.Status.Subnets, awsv1.Subnet{Zone: zone, ZoneID: r.source.ZoneIDs[zone]})
+	if len(class.Status.AMIs) == 0 {
+		assumed.Status.AMIs = assumedImages(class)
 	}
-	return r.Shapes(Input{Class: &assumed, Settings: settings})
+	if len(class.Status.Subnets) == 0 {
+		assumed.Status.Subnets = nil
+		for _, zone := range r.source.Zones() {
+			assumed.Status.Subnets = append(assumed.Status.Subnets, awsv1.Subnet{Zone: zone, ZoneID: r.source.ZoneIDs[zone]})
+		}
+	}
+	return &assumed
 }
 
 func assumedImages(class *awsv1.EC2NodeClass) []awsv1.AMI {

@@ -27,6 +27,8 @@ type Node struct {
 	// Price is in USD per hour. Priced is false if no catalog lists the node.
 	Price  float64
 	Priced bool
+	// CapacityType is that of the price, since unmanaged nodes lack the label.
+	CapacityType string
 
 	// Pods are bound to the node and not finished, oldest first.
 	Pods []*corev1.Pod
@@ -96,11 +98,15 @@ func (s *State) buildView(m *machine) *Node {
 	view.charge = s.chargeFor(m, view)
 
 	shape, offering := shapes.find(view.Labels)
+	if offering == nil {
+		// Its class may have dropped the zone or type since.
+		_, offering = s.catalogs[NoPool].find(view.Labels)
+	}
 	if m.standIn != nil {
 		shape, offering = m.standIn.shape, m.standIn.offering
 	}
 	if offering != nil {
-		view.Price, view.Priced = offering.Price, true
+		view.Price, view.Priced, view.CapacityType = offering.Price, true, offering.CapacityType
 	}
 
 	room := newRoom(view, m.taints(), s.attachLimitsOf(m, shape))

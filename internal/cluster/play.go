@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dovetail/dovetail/api/condition"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/catalog"
+)
+
+// Movable lists the real pods that need room elsewhere if the node goes.
+func (s *State) Movable(node *Node) []Pods {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var pods []Pods
+	for _, e := range s.movable(node) {
+		if !IsImaginary(e.pod) {
+			pods = append(pods, e.pods())
+		}
+	}
+	return pods
+}
+
+// Play does to the state what a cluster would if all went as decided: the
+// launches come up, the pods are bound, and the removed nodes are gone. Pods that
+// those still had become pending. It is for previews, which no events feed.
+func (s *State) Play(decision *Decision, removed ...*Node) {
+	s.Commit(decision)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, placement := range decision.Placements {
+		s.bindAll(placement.Pods, placement.Node.machine)
+	}
+	for _, launch := range decision.Launches {
+		s.bindAll(launch.Pods, s.claims[launch.Name])
+	}
+	for _, node := range removed {
+		s.vanish(node.machine)
+	}
+}
+
+// PlayStarts initializes every node that is on its way.
+func (s *State) PlayStarts() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refresh()
+	for _, m := range s.sortedMachines() {
+		if !m.deleting() && !m.failing() && len(m.view.Allocatable) > 0 {
+			s.bringUp(m)
+		}
+	}
+}
+
+func (s *State) bringUp(m *machine) {
+	if m.claim == nil || m.initialized() {
+		return
+	}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name()}}
+	if m.node != nil {
+		node.ObjectMeta = m.node.ObjectMeta
+	}
+	node.Labels = m.labels()
+	maps.Copy(node.Labels, lifecycleLabels())
+	for _, t := range m.taints() {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
+	}
+	capacity, allocatable := m.resources()
+	node.Status = corev1.NodeStatus{
+		Capacity: catalog.ResourceList(capacity), Allocatable: catalog.ResourceList(allocatable),
+		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+	}
+
+	claim := m.claim.DeepCopy()
+	if !m.launched() {
+		claim.Status.ProviderID = "played:///" + claim.Name
+	}
+	// Long ago, so that nothing waits for the node to settle.
+	condition.SetTrue(claim, karpv1.ConditionInitialized, time.Unix(0, 0))
+	node.Spec.ProviderID = claim.Status.ProviderID
+	s.setClaim(claim)
+	s.setNode(node)
+}
+
+func (s *State) bindAll(pods []Pods, m *machine) {
+	s.bringUp(m)
+	for _, p := range pods {
+		e := p.entry
+		if IsImaginary(e.pod) {
+			continue // its promise holds its room
+		}
+		s.release(e)
+		for range p.Count {
+			pod := new(*e.pod)
+			pod.Spec.NodeName, pod.Status.NominatedNodeName = m.name(), ""
+			if s.pods[keyOf(e.pod)] == e {
+				s.updatePod(e, pod, e.spec)
+				continue
+			}
+			// No real pod has a slash in its name.
+			if s.pods[keyOf(pod)] != nil || e.count > 1 {
+				pod.Name += "/" + m.name() + "/" + strconv.Itoa(len(s.podsByNode[m.name()]))
+			}
+			s.pods[keyOf(pod)] = s.track(pod, e.spec, 1)
+			if e.count--; e.count == 0 {
+				s.untrack(e)
+			}
+		}
+	}
+	m.lastChosen = time.Time{}
+}
+
+func (s *State) vanish(m *machine) {
+	for _, e := range slices.Collect(maps.Keys(s.podsByNode[m.name()])) {
+		if !IsMovable(e.pod) {
+			s.deletePod(keyOf(e.pod))
+			continue
+		}
+		pod := new(*e.pod)
+		pod.Spec.NodeName = ""
+		s.updatePod(e, pod, e.spec)
+		s.waiting.Insert(e)
+	}
+	if m.node != nil {
+		s.detachNode(m)
+	}
+	if m.claim != nil {
+		s.dropClaim(m)
+	}
+}
+
+// NeedsAlike reports whether two pods' specs ask the same of a node.
+func NeedsAlike(a, b *corev1.Pod) bool { return describe(a).key == describe(b).key }
