@@ -19,14 +19,11 @@ func findCondaManager() (string, bool) {
 	return "", false
 }
 
-func installWithConda(ctx context.Context, manager, prefix string, progress io.Writer) error {
+func installWithConda(ctx context.Context, manager, prefix string, packages []string, progress io.Writer) error {
 	installer, err := process.Start(process.Spec{
 		Path: manager,
-		Args: []string{
-			"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
-			"kubernetes-server=" + KubernetesVersion, "kubernetes-client=" + KubernetesVersion, "etcd=" + EtcdVersion,
-		},
-		Env: os.Environ(), // the user's mirrors and proxies apply
+		Args: append([]string{"create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...),
+		Env:  os.Environ(), // the user's mirrors and proxies apply
 		// A pipe, not the terminal itself: the installer is in a background process group, which may not control it.
 		Output: io.MultiWriter(progress),
 	})
@@ -40,6 +37,6 @@ func installWithConda(ctx context.Context, manager, prefix string, progress io.W
 		}
 		return fmt.Errorf("%s create: %w", manager, err)
 	}
-	fmt.Fprintln(progress, "Installed. The sandbox finds these programs by itself, with nothing activated.")
+	fmt.Fprintln(progress, "Installed. Dovetail finds these programs by itself, with nothing activated.")
 	return nil
 }

@@ -1,4 +1,4 @@
-// Package install finds the programs of a Kubernetes control plane, and installs them once if they are missing.
+// Package install finds the programs of a Kubernetes control plane, and Helm, and installs them once if they are missing.
 package install
 
 import (
@@ -20,6 +20,7 @@ import (
 const (
 	KubernetesVersion = "1.34.3"
 	EtcdVersion       = "3.4.16"
+	HelmVersion       = "4.2.0"
 )
 
 const (
@@ -28,12 +29,38 @@ const (
 	scheduler         = "kube-scheduler"
 	controllerManager = "kube-controller-manager"
 	kubectl           = "kubectl"
+	helm              = "helm"
 
 	// completeMarker is written last, so an interrupted installation is never mistaken for a whole one.
 	completeMarker = ".complete"
 )
 
 var kubernetesPrograms = []string{apiServer, scheduler, controllerManager, kubectl}
+
+// A bundle is programs that are installed together, into one folder of the cache.
+type bundle struct {
+	folder, title string
+	programs      []string
+	condaPackages []string
+	download      func(releases *Releases, ctx context.Context, prefix string, progress io.Writer) error
+}
+
+var (
+	controlPlaneBundle = bundle{
+		folder:        "kubernetes-" + KubernetesVersion + "-etcd-" + EtcdVersion,
+		title:         "Kubernetes " + KubernetesVersion + " and etcd " + EtcdVersion,
+		programs:      slices.Concat(kubernetesPrograms, []string{etcd}),
+		condaPackages: []string{"kubernetes-server=" + KubernetesVersion, "kubernetes-client=" + KubernetesVersion, "etcd=" + EtcdVersion},
+		download:      (*Releases).installControlPlane,
+	}
+	helmBundle = bundle{
+		folder:        "helm-" + HelmVersion,
+		title:         "Helm " + HelmVersion,
+		programs:      []string{helm},
+		condaPackages: []string{"kubernetes-helm=" + HelmVersion},
+		download:      (*Releases).installHelm,
+	}
+)
 
 // Programs holds absolute paths.
 type Programs struct {
@@ -66,7 +93,7 @@ func Find(ctx context.Context, options Options) (Programs, error) {
 		}
 	}
 	if len(missing) > 0 {
-		prefix, err := ensureInstalled(ctx, options)
+		prefix, err := controlPlaneBundle.ensureInstalled(ctx, options)
 		if err != nil {
 			return Programs{}, fmt.Errorf("installing %v, which are not all on PATH: %w", missing, err)
 		}
@@ -83,10 +110,22 @@ func Find(ctx context.Context, options Options) (Programs, error) {
 	}, nil
 }
 
+// FindHelm takes Helm from PATH or else from the cache, which it fills on first use. The sandbox itself needs none.
+func FindHelm(ctx context.Context, options Options) (string, error) {
+	if path, err := exec.LookPath(helm); err == nil {
+		return path, nil
+	}
+	prefix, err := helmBundle.ensureInstalled(ctx, options)
+	if err != nil {
+		return "", fmt.Errorf("installing helm, which is not on PATH: %w", err)
+	}
+	return programPath(prefix, helm), nil
+}
+
 func programPath(prefix, name string) string { return filepath.Join(prefix, "bin", name) }
 
 // ensureInstalled returns the cache folder whose bin holds the pinned programs.
-func ensureInstalled(ctx context.Context, options Options) (string, error) {
+func (b bundle) ensureInstalled(ctx context.Context, options Options) (string, error) {
 	progress := cmp.Or(options.Progress, io.Discard)
 	cache := options.CacheDir
 	if cache == "" {
@@ -96,8 +135,8 @@ func ensureInstalled(ctx context.Context, options Options) (string, error) {
 		}
 		cache = filepath.Join(userCache, "dovetail")
 	}
-	prefix := filepath.Join(cache, "kubernetes-"+KubernetesVersion+"-etcd-"+EtcdVersion)
-	if isComplete(prefix) {
+	prefix := filepath.Join(cache, b.folder)
+	if b.isComplete(prefix) {
 		return prefix, nil
 	}
 
@@ -109,21 +148,21 @@ func ensureInstalled(ctx context.Context, options Options) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	if isComplete(prefix) {
+	if b.isComplete(prefix) {
 		return prefix, nil
 	}
 
 	if err := os.RemoveAll(prefix); err != nil {
 		return "", err
 	}
-	fmt.Fprintf(progress, "Installing Kubernetes %s and etcd %s into %s. This happens once.\n", KubernetesVersion, EtcdVersion, prefix)
+	fmt.Fprintf(progress, "Installing %s into %s. This happens once.\n", b.title, prefix)
 	if manager, ok := findCondaManager(); ok {
-		err = installWithConda(ctx, manager, prefix, progress)
+		err = installWithConda(ctx, manager, prefix, b.condaPackages, progress)
 	} else {
-		err = cmp.Or(options.Releases, officialReleases()).install(ctx, prefix, progress)
+		err = b.download(cmp.Or(options.Releases, officialReleases()), ctx, prefix, progress)
 	}
 	if err == nil {
-		err = checkPrograms(prefix)
+		err = b.checkPrograms(prefix)
 	}
 	if err != nil {
 		return "", errors.Join(err, os.RemoveAll(prefix))
@@ -131,13 +170,13 @@ func ensureInstalled(ctx context.Context, options Options) (string, error) {
 	return prefix, os.WriteFile(filepath.Join(prefix, completeMarker), nil, 0o600)
 }
 
-func isComplete(prefix string) bool {
+func (b bundle) isComplete(prefix string) bool {
 	_, err := os.Stat(filepath.Join(prefix, completeMarker))
-	return err == nil && checkPrograms(prefix) == nil
+	return err == nil && b.checkPrograms(prefix) == nil
 }
 
-func checkPrograms(prefix string) error {
-	for _, name := range slices.Concat(kubernetesPrograms, []string{etcd}) {
+func (b bundle) checkPrograms(prefix string) error {
+	for _, name := range b.programs {
 		if _, err := exec.LookPath(programPath(prefix, name)); err != nil {
 			return err
 		}
@@ -152,7 +191,7 @@ func waitForLock(ctx context.Context, path string, progress io.Writer) (io.Close
 			return lock, err
 		}
 		if attempt == 0 {
-			fmt.Fprintln(progress, "Waiting for another process to finish installing Kubernetes.")
+			fmt.Fprintln(progress, "Waiting for another process to finish installing.")
 		}
 		select {
 		case <-ctx.Done():

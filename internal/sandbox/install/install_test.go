@@ -41,7 +41,7 @@ func newReleaseSite(t *testing.T) *releaseSite {
 		site.files[kubernetesFolder+name] = []byte(name)
 		site.files[kubernetesFolder+name+".sha256"] = fmt.Appendf(nil, "%x", sha256.Sum256([]byte(name)))
 	}
-	archive := etcdArchive(t)
+	archive := archiveOf(t, etcdBuild, "etcdctl", etcd)
 	site.files[etcdFolder+etcdBuild+".tar.gz"] = archive
 	site.files[etcdFolder+"SHA256SUMS"] = fmt.Appendf(nil, "%x  another.zip\n%x  %s.tar.gz\n", sha256.Sum256(nil), sha256.Sum256(archive), etcdBuild)
 
@@ -59,18 +59,18 @@ func newReleaseSite(t *testing.T) *releaseSite {
 	t.Cleanup(server.Close)
 	site.options = Options{
 		CacheDir: t.TempDir(),
-		Releases: &Releases{KubernetesURL: server.URL + "/kubernetes", EtcdURL: server.URL + "/etcd", OS: "linux", Arch: "amd64"},
+		Releases: &Releases{KubernetesURL: server.URL + "/kubernetes", EtcdURL: server.URL + "/etcd", HelmURL: server.URL + "/helm", OS: "linux", Arch: "amd64"},
 	}
 	return site
 }
 
-func etcdArchive(t *testing.T) []byte {
+func archiveOf(t *testing.T, folder string, names ...string) []byte {
 	t.Helper()
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	members := tar.NewWriter(zipped)
-	for _, name := range []string{"etcdctl", "etcd"} {
-		if err := members.WriteHeader(&tar.Header{Name: etcdBuild + "/" + name, Size: int64(len(name))}); err != nil {
+	for _, name := range names {
+		if err := members.WriteHeader(&tar.Header{Name: folder + "/" + name, Size: int64(len(name))}); err != nil {
 			t.Fatal(err)
 		}
 		if _, err := members.Write([]byte(name)); err != nil {
@@ -120,6 +120,27 @@ func TestConcurrentCallersDownloadOnce(t *testing.T) {
 	if got := int(site.requests.Load()); got != len(site.files) {
 		t.Errorf("%d requests for %d files", got, len(site.files))
 	}
+}
+
+func TestHelmIsInstalledAloneUnlessOnPath(t *testing.T) {
+	site := newReleaseSite(t)
+	name, archive := "helm-v"+HelmVersion+"-linux-amd64.tar.gz", archiveOf(t, "linux-amd64", "LICENSE", helm)
+	site.files["/helm/"+name] = archive
+	site.files["/helm/"+name+".sha256sum"] = fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(archive), name)
+	want := func(content string) {
+		t.Helper()
+		path, err := FindHelm(t.Context(), site.options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := os.ReadFile(path); err != nil || string(got) != content || site.requests.Load() != 2 {
+			t.Errorf("%s holds %q (%v) after %d requests, want %q after 2", path, got, err, site.requests.Load(), content)
+		}
+	}
+	want(helm)
+	want(helm)
+	putOnPath(t, helm, "the user's")
+	want("the user's")
 }
 
 func TestProgressIsShownOnlyWhileInstalling(t *testing.T) {

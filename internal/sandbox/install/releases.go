@@ -19,25 +19,23 @@ import (
 
 // Releases says where the projects publish their programs, and which build to take.
 type Releases struct {
-	KubernetesURL, EtcdURL string
-	OS, Arch               string
+	KubernetesURL, EtcdURL, HelmURL string
+	OS, Arch                        string
 }
 
 func officialReleases() *Releases {
 	return &Releases{
 		KubernetesURL: "https://dl.k8s.io/release",
 		EtcdURL:       "https://github.com/etcd-io/etcd/releases/download",
+		HelmURL:       "https://get.helm.sh",
 		OS:            runtime.GOOS,
 		Arch:          runtime.GOARCH,
 	}
 }
 
-func (r *Releases) install(ctx context.Context, prefix string, progress io.Writer) error {
+func (r *Releases) installControlPlane(ctx context.Context, prefix string, progress io.Writer) error {
 	if r.OS != "linux" {
 		return fmt.Errorf("the Kubernetes project publishes no servers for %s: install micromamba, mamba or conda and try again", r.OS)
-	}
-	if err := os.MkdirAll(filepath.Join(prefix, "bin"), 0o750); err != nil {
-		return err
 	}
 	for _, name := range kubernetesPrograms {
 		url := fmt.Sprintf("%s/v%s/bin/%s/%s/%s", r.KubernetesURL, KubernetesVersion, r.OS, r.Arch, name)
@@ -48,12 +46,23 @@ func (r *Releases) install(ctx context.Context, prefix string, progress io.Write
 
 	folder := fmt.Sprintf("%s/v%s/", r.EtcdURL, EtcdVersion)
 	build := fmt.Sprintf("etcd-v%s-%s-%s", EtcdVersion, r.OS, r.Arch)
-	archive := filepath.Join(prefix, build+".tar.gz")
-	if err := download(ctx, folder+build+".tar.gz", folder+"SHA256SUMS", archive, progress); err != nil {
+	return downloadMember(ctx, folder+build+".tar.gz", folder+"SHA256SUMS", build+"/etcd", programPath(prefix, etcd), progress)
+}
+
+func (r *Releases) installHelm(ctx context.Context, prefix string, progress io.Writer) error {
+	build := r.OS + "-" + r.Arch
+	url := fmt.Sprintf("%s/helm-v%s-%s.tar.gz", r.HelmURL, HelmVersion, build)
+	return downloadMember(ctx, url, url+".sha256sum", build+"/helm", programPath(prefix, helm), progress)
+}
+
+// downloadMember saves one member of a published .tar.gz as target.
+func downloadMember(ctx context.Context, url, checksumURL, member, target string, progress io.Writer) error {
+	archive := target + ".tar.gz"
+	if err := download(ctx, url, checksumURL, archive, progress); err != nil {
 		return err
 	}
-	if err := extract(archive, build+"/etcd", programPath(prefix, etcd)); err != nil {
-		return fmt.Errorf("unpacking %s: %w", filepath.Base(archive), err)
+	if err := extract(archive, member, target); err != nil {
+		return fmt.Errorf("unpacking %s: %w", path.Base(url), err)
 	}
 	return os.Remove(archive)
 }
@@ -145,6 +154,9 @@ func extract(archive, member, target string) error {
 }
 
 func writeProgram(target string, content io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(target), 0o750); err != nil {
+		return err
+	}
 	file, err := os.OpenFile(target, os.O_CREATE|os.O_WRONLY|os.O_EXCL, 0o700)
 	if err != nil {
 		return err
