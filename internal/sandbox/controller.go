@@ -30,18 +30,20 @@ const (
 )
 
 const (
+	instanceLabel = "app.kubernetes.io/instance"
 	leaderLease   = "karpenter-leader-election"
 	tokenLifetime = 365 * 24 * time.Hour // nothing renews it; it ends with its pod
 )
 
-// controllerRunner runs the controller's pods as local processes. It runs Options.Controller whatever image, command
+// controllerRunner runs the controller's pods as local processes. It runs its own command whatever image, command
 // or arguments the pod names.
 type controllerRunner struct {
 	sandbox *Sandbox
 	latest  atomic.Pointer[controllerProcess]
 
-	mu   sync.Mutex
-	runs int
+	mu      sync.Mutex
+	command []string
+	runs    int
 }
 
 // controllerProcess is one run of the controller's container.
@@ -59,7 +61,7 @@ func (p *controllerProcess) Address(port int32) string { return p.addresses[strc
 
 // Runs picks out the pods of the controller's Deployment.
 func (r *controllerRunner) Runs(pod *corev1.Pod) bool {
-	return pod.Namespace == ControllerNamespace && pod.Labels["app.kubernetes.io/instance"] == ControllerName
+	return pod.Namespace == ControllerNamespace && pod.Labels[instanceLabel] == ControllerName
 }
 
 // Start runs the controller with the pod's variables and its ServiceAccount's token.
@@ -120,8 +122,8 @@ func (r *controllerRunner) start(ctx context.Context, pod *corev1.Pod, runName s
 		},
 	}
 	run.Process, err = process.StartLogged(process.Spec{
-		Path: s.options.Controller[0],
-		Args: s.options.Controller[1:],
+		Path: r.command[0],
+		Args: r.command[1:],
 		Env:  append(env, s.awsEnv(awssim.Controller)...),
 		Dir:  home,
 	}, run.log)
@@ -184,6 +186,20 @@ func (s *Sandbox) awaitController(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// SwitchController deletes the controller's pod, and has its successors run another command, given as in
+// Options.Controller. It waits for neither. The two processes overlap, as in a rolling update, so leader election must be on.
+func (s *Sandbox) SwitchController(ctx context.Context, command ...string) error {
+	command, err := resolveController(command)
+	if err != nil {
+		return err
+	}
+	s.runner.mu.Lock()
+	s.runner.command = command
+	s.runner.mu.Unlock()
+	return s.Kube.CoreV1().Pods(ControllerNamespace).DeleteCollection(ctx, metav1.DeleteOptions{},
+		metav1.ListOptions{LabelSelector: instanceLabel + "=" + ControllerName})
 }
 
 // ControllerPID returns the process id of the controller's latest run.

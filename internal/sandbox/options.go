@@ -45,18 +45,24 @@ func (o Options) complete() (Options, error) {
 	if o.BootDelay < 0 || o.BootJitter < 0 {
 		return o, fmt.Errorf("the boot delay (%s) and boot jitter (%s) cannot be negative", o.BootDelay, o.BootJitter)
 	}
-	if len(o.Controller) == 0 {
-		self, err := os.Executable()
-		o.Controller = []string{self, "controller"}
-		return o, err
-	}
-	path, err := exec.LookPath(o.Controller[0])
-	if err != nil {
-		return o, fmt.Errorf("the controller cannot be run: %w", err)
-	}
-	o.Controller = slices.Clone(o.Controller)
-	o.Controller[0], err = filepath.Abs(path) // it runs in another folder
+	var err error
+	o.Controller, err = resolveController(o.Controller)
 	return o, err
+}
+
+// resolveController makes a command's program an absolute path, since it runs in another folder.
+func resolveController(command []string) ([]string, error) {
+	if len(command) == 0 {
+		self, err := os.Executable()
+		return []string{self, "controller"}, err
+	}
+	path, err := exec.LookPath(command[0])
+	if err != nil {
+		return nil, fmt.Errorf("the controller cannot be run: %w", err)
+	}
+	command = slices.Clone(command)
+	command[0], err = filepath.Abs(path)
+	return command, err
 }
 
 func (o Options) serviceCIDR() netip.Prefix {

@@ -68,7 +68,7 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 		return nil, err
 	}
 	s := &Sandbox{options: options, workspace: workspace, cleanups: []func() error{workspace.release}}
-	s.runner = &controllerRunner{sandbox: s}
+	s.runner = &controllerRunner{sandbox: s, command: options.Controller}
 	s.stop = sync.OnceValue(s.shutDown)
 	s.alive, s.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 
