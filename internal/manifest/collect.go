@@ -2,9 +2,7 @@ package manifest
 
 import (
 	"maps"
-	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -19,7 +17,7 @@ func identify(value Resource) identity {
 func collect(outcomes []outcome) (*Set, error) {
 	set := &Set{Objects: make([]Object, 0, len(outcomes)), Skipped: map[string]int{}}
 	seen := make(map[identity]Object, len(outcomes))
-	ignored := map[string]bool{}
+	var caveats []caveat
 	var errs []error
 	pods := 0
 	for _, outcome := range outcomes {
@@ -27,9 +25,7 @@ func collect(outcomes []outcome) (*Set, error) {
 		for _, kind := range outcome.skipped {
 			set.Skipped[printable(kind)]++
 		}
-		for _, field := range outcome.ignored {
-			ignored[field] = true
-		}
+		caveats = append(caveats, outcome.caveats...)
 		for _, object := range outcome.objects {
 			if first, repeated := seen[identify(object.Value)]; repeated {
 				if !isSameNamespace(first.Value, object.Value) {
@@ -53,10 +49,7 @@ func collect(outcomes []outcome) (*Set, error) {
 	}
 
 	generateNames(set.Objects, seen)
-	if len(ignored) > 0 {
-		fields := strings.Join(slices.Sorted(maps.Keys(ignored)), ", ")
-		set.Warnings = append(set.Warnings, printable("ignored unknown fields in objects from a cluster: "+fields))
-	}
+	set.Warnings = summarise(caveats)
 	return set, nil
 }
 

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,12 +11,14 @@ import (
 
 // outcome is what one chunk held.
 type outcome struct {
+	// namespace is for objects that name none.
+	namespace string
+
 	objects []Object
 	// skipped has the kind of each unrelated object.
 	skipped []string
 	errors  []error
-	// ignored are fields that a newer Kubernetes wrote, as "Kind path".
-	ignored []string
+	caveats []caveat
 }
 
 func (o *outcome) decodeChunk(c chunk) {
@@ -47,8 +48,14 @@ func (o *outcome) decodeObject(object span, h *header) {
 	switch {
 	case h.repeated != nil:
 		fail(h.repeated.line, h.repeated.key+": appears twice; separate objects with a line of ---")
+	case isKustomization(object, h):
+		o.skipped = append(o.skipped, "Kustomization")
+		if fault, found := kustomizationFault(object); found {
+			fail(fault.line, fault.key+": only Kustomize can apply this; build first: kubectl kustomize DIR | dovetail plan -f -")
+		}
+	case h.Kind == "" && isPullReceipt(object):
 	case h.Kind == "":
-		fail(object.source.Line, "kind: missing; is this a Kubernetes manifest?")
+		fail(object.source.Line, missingKindCause(object))
 	case h.APIVersion == "":
 		fail(object.source.Line, "apiVersion: missing")
 	case h.Kind == "List":
@@ -57,32 +64,54 @@ func (o *outcome) decodeObject(object span, h *header) {
 		fail(object.source.Line, cmp.Or(templateCause([]byte(h.APIVersion+" "+h.Kind)), err.Error()))
 	case k == nil:
 		o.skipped = append(o.skipped, h.Kind)
+		if standsForPods(object) {
+			o.caveats = append(o.caveats, caveat{operated, h.describe()})
+		}
 	case len(object.text) > MaxObjectBytes:
-		fail(object.source.Line, fmt.Sprintf("the object is past the limit of %d MiB", MaxObjectBytes>>20))
+		fail(object.source.Line, causeTooLarge)
 	default:
-		value, faults := o.admit(k, object)
+		admitted, faults := o.admit(k, object)
 		for _, fault := range faults[:min(len(faults), maxErrorsShown+1)] {
 			fail(explain(object, fault))
 		}
 		if len(faults) == 0 {
-			o.objects = append(o.objects, Object{Value: value, Source: object.source})
+			o.keep(admitted, object, h)
 		}
 	}
 }
 
+func (o *outcome) keep(admitted Object, object span, h *header) {
+	if isIdleHook(admitted.Value) {
+		o.caveats = append(o.caveats, caveat{idleHooks, h.describe()})
+		return
+	}
+	if admitted.Value.GetUID() == "" {
+		o.caveats = append(o.caveats, caveatsOf(admitted.Value, object, h)...)
+	}
+	o.objects = append(o.objects, admitted)
+}
+
 // admit takes an object through the API server's steps, and stops at the first that fails.
-func (o *outcome) admit(k *kind, object span) (Resource, field.ErrorList) {
+func (o *outcome) admit(k *kind, object span) (Object, field.ErrorList) {
 	value, faults := o.decodeStrictly(k, object)
 	if len(faults) == 0 && k.schema != nil {
 		value, faults = k.schema.admit(object.text, k.new())
 	}
 	if len(faults) > 0 {
-		return nil, faults
+		return Object{}, faults
 	}
 	value.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
+	value = upgrade(value)
 	value.SetManagedFields(nil) // Often half of a dumped object, and of no use to a plan.
-	setDefaults(value, k.namespaced)
-	return value, validate(value)
+	replicas := replicasOf(value)
+	admitted := Object{Value: value, Source: object.source, ReplicasOmitted: replicas != nil && *replicas == nil}
+	if k.namespaced {
+		value.SetNamespace(cmp.Or(value.GetNamespace(), o.namespace))
+	} else {
+		value.SetNamespace("")
+	}
+	setDefaults(value)
+	return admitted, validate(value)
 }
 
 func (o *outcome) decodeStrictly(k *kind, object span) (Resource, field.ErrorList) {
@@ -105,7 +134,7 @@ func (o *outcome) decodeStrictly(k *kind, object span) (Resource, field.ErrorLis
 	if err == nil && len(found.faults) == 0 && value.GetUID() != "" {
 		// A cluster stored this object, so its unknown fields are newer than this program.
 		for _, unknown := range found.unknown {
-			o.ignored = append(o.ignored, k.Kind+" "+unknown.Field)
+			o.caveats = append(o.caveats, caveat{newerFields, k.Kind + " " + unknown.Field})
 		}
 		return value, nil
 	}

@@ -3,7 +3,7 @@ package manifest
 import (
 	"cmp"
 
-	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,12 +13,27 @@ import (
 	"github.com/dovetail/dovetail/internal/cluster/podspec"
 )
 
+// upgrade converts an older version that clusters still serve to the one that plans use.
+func upgrade(value Resource) Resource {
+	old, isOld := value.(*autoscalingv1.HorizontalPodAutoscaler)
+	if !isOld {
+		return value
+	}
+	return &autoscalingv2.HorizontalPodAutoscaler{
+		TypeMeta:   metav1.TypeMeta{APIVersion: autoscalingv2.SchemeGroupVersion.String(), Kind: old.Kind},
+		ObjectMeta: old.ObjectMeta,
+		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference(old.Spec.ScaleTargetRef),
+			MinReplicas:    old.Spec.MinReplicas,
+			MaxReplicas:    old.Spec.MaxReplicas,
+		},
+	}
+}
+
 // setDefaults applies those of the API server's defaults that bear on scheduling.
-func setDefaults(value Resource, namespaced bool) {
-	if namespaced {
-		value.SetNamespace(cmp.Or(value.GetNamespace(), metav1.NamespaceDefault))
-	} else {
-		value.SetNamespace("")
+func setDefaults(value Resource) {
+	if replicas := replicasOf(value); replicas != nil {
+		setDefault(replicas, 1)
 	}
 	// Templates get a pod's defaults too, which a cluster applies when it makes pods of them.
 	if pod := podOf(value); pod.spec != nil {
@@ -26,14 +41,6 @@ func setDefaults(value Resource, namespaced bool) {
 	}
 
 	switch value := value.(type) {
-	case *appsv1.Deployment:
-		setDefault(&value.Spec.Replicas, 1)
-	case *appsv1.ReplicaSet:
-		setDefault(&value.Spec.Replicas, 1)
-	case *appsv1.StatefulSet:
-		setDefault(&value.Spec.Replicas, 1)
-	case *corev1.ReplicationController:
-		setDefault(&value.Spec.Replicas, 1)
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		setDefault(&value.Spec.MinReplicas, 1)
 	case *batchv1.Job:

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
@@ -122,6 +123,8 @@ func mismatch(value span, target reflect.Type, err error) string {
 	switch kind := target.Kind(); {
 	case target == reflect.TypeFor[resource.Quantity]():
 		expected = "a quantity such as 250m, 2 or 512Mi"
+	case target == reflect.TypeFor[metav1.Time]():
+		expected = "a time such as 2026-01-31T09:30:00Z"
 	case reflect.PointerTo(target).Implements(reflect.TypeFor[json.Unmarshaler]()):
 		return fmt.Sprintf("cannot be %s: %v", describeValue(value), err)
 	case kind == reflect.String && !value.isObject() && !value.isArray():

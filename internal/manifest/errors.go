@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 	"sync"
-	"unicode"
+
+	"github.com/dovetail/dovetail/internal/terminal"
 )
 
 const (
@@ -60,15 +60,7 @@ func printable(text string) string {
 	if len(runes) > maxErrorRunes {
 		runes = []rune(string(runes[:maxErrorRunes/2]) + " ... " + string(runes[len(runes)-maxErrorRunes/2:]))
 	}
-	var out strings.Builder
-	for _, r := range runes {
-		if unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
+	return terminal.Printable(string(runes))
 }
 
 // placeholder matches the marks of Helm, Jinja, envsubst, Terraform and <fill-me-in>.

@@ -79,7 +79,14 @@ func TestErrorsNameLineObjectAndField(t *testing.T) {
 		{strings.Replace(plainPod, ": ", ":\u00a0", 1), `:1: a no-break space`},
 		{plainPod + "  nodeName: a: b\n", `:8: invalid YAML: mapping values are not allowed`},
 		{plainPod + "  priority: .inf\n", `:8: invalid YAML: Kubernetes cannot take the value ".inf"`},
-		{"{\n\"kind\": \"Pod\",\n}", `:3: invalid JSON: invalid character '}'`},
+		{"{\n\"kind\": \"Pod\",\n}", `:2: invalid JSON: a comma after the last item`},
+		{"{\n\"kind\": Pod\n}", `:2: invalid JSON: invalid character 'P'`},
+		{"// note\n{\n  \"kind\": \"Pod\"\n}", `:1: a comment with //`},
+		{plainPod + "    image: \x1b[0m\n", `:8: a control character`},
+		{"a: &size 1\n---\n" + plainPod + "  priority: *size\n", `:10: invalid YAML: *size has no anchor before it`},
+		{named(plainPod, "web\n  creationTimestamp: 2026-01-31 09:30"), `creationTimestamp: must be a time such as`},
+		{"a\x00:\x00", `standard input: not text in UTF-8`},
+		{"NAME: web\nLAST DEPLOYED: today\n---\n" + plainPod, `the summary of a Helm release; use helm template`},
 		{jsonPod[:40], `invalid JSON: unexpected end`},
 	} {
 		wantError(t, test.input, test.want)
@@ -98,6 +105,7 @@ func TestWrongTypesAreNotSkipped(t *testing.T) {
 		"policy/v1beta1 PodDisruptionBudget":         "use policy/v1",
 		"karpenter.sh/v1 Nodepool":                   "did you mean NodePool?",
 		"apps/v1 Ｄｅｐｌｏｙｍｅｎｔ":                         "cannot name a Kubernetes type",
+		"v1 LIST":                                    "did you mean List?",
 		"apps/v1 Deploymnet":                         "did you mean Deployment?",
 	} {
 		apiVersion, kind, _ := strings.Cut(typeMeta, " ")
@@ -112,6 +120,7 @@ func TestUnfilledTemplates(t *testing.T) {
 		{named(plainPod, `{{ include "name" . }}-web`), `:4: unfilled template {{ include "name" . }}`},
 		{named(plainPod, `"{{ name }}"`), "metadata.name: unfilled template {{ name }}"},
 		{deployment("replicas: ${REPLICAS}", ""), "spec.replicas: unfilled template ${REPLICAS}"},
+		{deployment("", "nodeSelector: {zone: ${ZONE}}"), ":11: unfilled template ${ZONE}"},
 		{deployment("", "nodeSelector: {zone: <your-zone>}"), "nodeSelector[zone]: unfilled template <your-zone>"},
 		{pool(`{key: zone, operator: In, values: [$ZONE]}`), "values[0]: unfilled template $ZONE"},
 	} {
@@ -142,6 +151,11 @@ func TestLimits(t *testing.T) {
 		{plainPod + "    resources: {requests: {cpu: \"1e-999999999\"}}\n", "requests[cpu]: the exponent is past the limit"},
 		{pool(anyZone) + "  limits: {cpu: \"1E999999999\"}\n", "limits[cpu]: the exponent is past the limit"},
 		{strings.Replace(jsonPod, "app", strings.Repeat("a", MaxObjectBytes), 1), "past the limit of 16 MiB"},
+		// These are not valid YAML, so the error shows that they were refused unparsed.
+		{plainPod + "]" + strings.Repeat("a", MaxObjectBytes), ":1: the object is past the limit of 16 MiB"},
+		{"kind: List\nitems:\n  - a: b &>c\n  - ]" + strings.Repeat("a", MaxObjectBytes), ":4: the object is past the limit of 16 MiB"},
+		{"kind: PodList\n]" + strings.Repeat("a", MaxWholeListBytes), "past the limit of 128 MiB"},
+		{"a: &a " + strings.Repeat("a", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 70) + "]", "times its size, or 64 MiB"},
 	} {
 		wantError(t, test.input, test.want)
 	}
@@ -154,6 +168,13 @@ func TestLimits(t *testing.T) {
 	}
 	if _, err := Read([]string{sparse}, nil); err == nil || !strings.Contains(err.Error(), "past the limit of 2 GiB") {
 		t.Errorf("got error %v", err)
+	}
+}
+
+func TestAStreamIsRefusedAtTheLimit(t *testing.T) {
+	stream := strings.NewReader(strings.Repeat("a", 1<<20))
+	if _, err := readText(stream, 100); !errors.Is(err, errTooLarge) || stream.Len() == 0 {
+		t.Errorf("got error %v with %d bytes unread", err, stream.Len())
 	}
 }
 

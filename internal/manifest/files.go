@@ -20,7 +20,10 @@ const (
 	stdinName = "standard input"
 )
 
-var errTooLarge = fmt.Errorf("the input is past the limit of %d GiB", MaxInputBytes>>30)
+var (
+	errTooLarge = fmt.Errorf("the input is past the limit of %d GiB", MaxInputBytes>>30)
+	errNotText  = errors.New("not text in UTF-8, or in UTF-16 with a byte-order mark; is it compressed?")
+)
 
 // file is one input, as UTF-8.
 type file struct {
@@ -38,15 +41,19 @@ func readFiles(paths []string, stdin io.Reader) ([]file, error) {
 			return nil, fileError(path, err)
 		}
 		for _, name := range names {
-			if seen[filepath.Clean(name)] {
+			absolute, err := filepath.Abs(name)
+			if err != nil {
+				return nil, fileError(name, err)
+			}
+			if seen[absolute] {
 				continue
 			}
-			seen[filepath.Clean(name)] = true
+			seen[absolute] = true
 
 			next := file{name: name}
 			if name == stdinPath {
 				next.name = stdinName
-				next.text, err = readText(stdin, 0, room)
+				next.text, err = readText(stdin, room)
 			} else {
 				next.text, err = readFile(name, room)
 			}
@@ -73,6 +80,9 @@ func expand(path string) ([]string, error) {
 	if path == stdinPath {
 		return []string{path}, nil
 	}
+	if strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://") {
+		return nil, errors.New("an address is not fetched; pipe it in: curl -fsSL URL | dovetail plan -f -")
+	}
 	info, err := os.Stat(path)
 	if err != nil || !info.IsDir() {
 		return []string{path}, err
@@ -86,6 +96,8 @@ func expand(path string) ([]string, error) {
 		switch {
 		case hidden && entry.IsDir():
 			return fs.SkipDir
+		case entry.Name() == helmChartFile:
+			return fmt.Errorf("%s: %s", name, causeChart)
 		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
 			names = append(names, filepath.Join(path, name))
 		}
@@ -110,16 +122,33 @@ func readFile(name string, room int64) ([]byte, error) {
 	if info.Size() > room {
 		return nil, errTooLarge
 	}
-	return readText(source, info.Size(), room)
+	return readText(source, room)
 }
 
 // readText reads UTF-8, or UTF-16 after a byte-order mark, as kubectl does.
-func readText(source io.Reader, expected, room int64) ([]byte, error) {
-	text := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
+func readText(source io.Reader, room int64) ([]byte, error) {
 	decoded := transform.NewReader(source, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	size, err := text.ReadFrom(io.LimitReader(decoded, room+1))
-	if size > room {
-		return nil, errTooLarge
+	text, err := io.ReadAll(&checkedReader{source: decoded, room: room})
+	// Files that were joined with cat keep their marks, which YAML allows before any document.
+	if mark := []byte("\n\ufeff"); bytes.Contains(text, mark) {
+		text = bytes.ReplaceAll(text, mark, []byte("\n"))
 	}
-	return text.Bytes(), err
+	return text, err
+}
+
+// checkedReader fails as soon as the input is too long, or cannot be YAML or JSON.
+type checkedReader struct {
+	source io.Reader
+	room   int64
+}
+
+func (r *checkedReader) Read(buffer []byte) (int, error) {
+	n, err := r.source.Read(buffer)
+	switch r.room -= int64(n); {
+	case r.room < 0:
+		return 0, errTooLarge
+	case bytes.IndexByte(buffer[:n], 0) >= 0:
+		return 0, errNotText
+	}
+	return n, err
 }

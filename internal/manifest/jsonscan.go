@@ -59,7 +59,11 @@ func checkJSON(value span) error {
 	}
 	err := json.Unmarshal(value.text, &json.RawMessage{})
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		value = value.from(max(0, int(syntax.Offset)-1))
+		before, after := value.cut(max(0, int(syntax.Offset)-1))
+		if last := len(bytes.TrimRight(before.text, " \t\r\n")) - 1; last > 0 && before.text[last] == ',' && bytes.ContainsAny(after.text[:1], "]}") {
+			return value.from(last).fault("invalid JSON: a comma after the last item; remove it")
+		}
+		value = after
 	}
 	return value.fault("invalid JSON: " + err.Error())
 }

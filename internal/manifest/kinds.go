@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -52,6 +53,7 @@ var kinds = []*kind{
 	builtIn[batchv1.Job](batchv1.SchemeGroupVersion, namespaced),
 	builtIn[corev1.ReplicationController](corev1.SchemeGroupVersion, namespaced),
 	advisory(builtIn[batchv1.CronJob](batchv1.SchemeGroupVersion, namespaced)),
+	advisory(builtIn[autoscalingv1.HorizontalPodAutoscaler](autoscalingv1.SchemeGroupVersion, namespaced)),
 	advisory(builtIn[autoscalingv2.HorizontalPodAutoscaler](autoscalingv2.SchemeGroupVersion, namespaced)),
 	builtIn[corev1.PodTemplate](corev1.SchemeGroupVersion, namespaced),
 	builtIn[corev1.LimitRange](corev1.SchemeGroupVersion, namespaced),
@@ -125,6 +127,9 @@ func lookUpKind(meta metav1.TypeMeta) (*kind, error) {
 		case k.Group == given.Group && resembles(given.Kind, k.Kind):
 			return nil, fmt.Errorf("kind: unknown in %s%s", meta.APIVersion, didYouMean(k.Kind))
 		}
+	}
+	if given.Group == "" && resembles(given.Kind, "List") {
+		return nil, fmt.Errorf("kind: unknown in %s%s", meta.APIVersion, didYouMean("List"))
 	}
 	if !typeName.MatchString(meta.APIVersion + " " + meta.Kind) {
 		return nil, fmt.Errorf("apiVersion %q and kind %q cannot name a Kubernetes type", meta.APIVersion, meta.Kind)

@@ -23,6 +23,8 @@ const (
 	MaxInputBytes = 2 << 30
 	// MaxObjectBytes bounds one object. The API server takes 3 MiB of compact JSON.
 	MaxObjectBytes = 16 << 20
+	// MaxWholeListBytes bounds a YAML list that cannot be read item by item, as when its items share anchors.
+	MaxWholeListBytes = 128 << 20
 	// MaxDepth bounds the nesting of maps and lists.
 	MaxDepth = 200
 	// MaxPods bounds the pods that all objects together ask for.
@@ -50,6 +52,8 @@ func (s Source) String() string { return fmt.Sprintf("%s:%d", s.File, s.Line) }
 type Object struct {
 	Value  Resource
 	Source Source
+	// ReplicasOmitted is set if the workload's spec.replicas is only the default.
+	ReplicasOmitted bool
 }
 
 // Errorf returns an error that starts with the object's file, line, kind and name.
@@ -86,6 +90,11 @@ func All[T Resource](set *Set) []T {
 // Read reads YAML and JSON from files, from folders and their subfolders, and
 // from stdin for the path "-". The error lists the first faults, one on a line.
 func Read(paths []string, stdin io.Reader) (*Set, error) {
+	return ReadIn(metav1.NamespaceDefault, paths, stdin)
+}
+
+// ReadIn is Read with the namespace for objects that name none.
+func ReadIn(namespace string, paths []string, stdin io.Reader) (*Set, error) {
 	files, err := readFiles(paths, stdin)
 	if err != nil {
 		return nil, err
@@ -94,12 +103,12 @@ func Read(paths []string, stdin io.Reader) (*Set, error) {
 	for _, file := range files {
 		chunks = append(chunks, split(file)...)
 	}
-	return collect(decodeAll(chunks))
+	return collect(decodeAll(chunks, namespace))
 }
 
 // decodeAll keeps the order of the chunks. It gives up once it has more faults
 // than will be shown, having decoded at least every chunk before them.
-func decodeAll(chunks []chunk) []outcome {
+func decodeAll(chunks []chunk, namespace string) []outcome {
 	outcomes := make([]outcome, len(chunks))
 	var next, faults atomic.Int64
 	var workers sync.WaitGroup
@@ -111,6 +120,7 @@ func decodeAll(chunks []chunk) []outcome {
 				if i >= len(chunks) {
 					return
 				}
+				outcomes[i].namespace = namespace
 				outcomes[i].decodeChunk(chunks[i])
 				faults.Add(int64(len(outcomes[i].errors)))
 			}

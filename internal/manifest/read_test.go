@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -69,6 +70,11 @@ func TestEveryFormGivesTheSameObject(t *testing.T) {
 		"List":                 list,
 		"List with CRLF":       strings.ReplaceAll(list, "\n", "\r\n"),
 		"indented List":        "kind: List\napiVersion: v1\nitems:\n  " + strings.ReplaceAll(item(plainPod), "\n", "\n  "),
+		"List indented by yq":  "apiVersion: v1\nitems:\n  " + strings.ReplaceAll(strings.TrimSpace(item(plainPod)), "\n", "\n  ") + "\nkind: 'List'\n",
+		"bare list":            item(plainPod),
+		"JSON before comments": jsonPod + " # one\n# two\n---\n",
+		"joined with marks":    "\ufeff# a\n\ufeff---\n\ufeff" + plainPod,
+		"chart from OCI":       "Pulled: example.com/charts/web:1.0.0\nDigest: sha256:00ff\n---\n# Source: web/templates/pod.yaml\n" + plainPod,
 		"List in a List":       "apiVersion: v1\nkind: List\nitems:\n" + item(list),
 		"empty Lists":          "apiVersion: v1\nkind: List\nitems: []\n---\napiVersion: v1\nkind: List\nitems:\n---\n" + plainPod,
 		"empty documents":      "---\n---\n# nothing\n--- # here\n" + plainPod + "---\nnull\n---\n\n---",
@@ -163,7 +169,7 @@ func TestUnrelatedKindsAreCounted(t *testing.T) {
 ---
 {apiVersion: batch.volcano.sh/v1alpha1, kind: Job, spec: {tasks: []}}
 ---
-{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler}
+{apiVersion: autoscaling/v2beta2, kind: HorizontalPodAutoscaler}
 ---
 {apiVersion: example.com/v1, kind: AllowList, spec: {}}`)
 	if diff := cmp.Diff(map[string]int{"ConfigMap": 2, "Job": 1, "HorizontalPodAutoscaler": 1, "AllowList": 1}, set.Skipped); diff != "" || len(set.Objects) > 0 {
@@ -193,18 +199,48 @@ func TestNamesThatMayRepeat(t *testing.T) {
 	}
 }
 
-func TestFolders(t *testing.T) {
+func TestReadInKeepsWhatAnEditLeavesOut(t *testing.T) {
+	input := plainPod + "---\n" + deployment("", "") + "---\n" + named(deployment("replicas: 1", ""), "api") + "---\n" + pool(anyZone)
+	set, err := ReadIn("team", []string{"-"}, strings.NewReader(input))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, object := range set.Objects {
+		got = append(got, fmt.Sprintf("%s/%s %t", object.Value.GetNamespace(), object.Value.GetName(), object.ReplicasOmitted))
+	}
+	if want := []string{"team/web false", "shop/web true", "shop/api false", "/default false"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAnAutoscalerOfV1IsRead(t *testing.T) {
+	got := only[*autoscalingv2.HorizontalPodAutoscaler](t, `{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: a},
+  spec: {minReplicas: 4, maxReplicas: 9, targetCPUUtilizationPercentage: 50, scaleTargetRef: {kind: Deployment, name: web}}}`).Spec
+	if *got.MinReplicas != 4 || got.MaxReplicas != 9 || got.ScaleTargetRef.Name != "web" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func folder(t *testing.T, files map[string]string) string {
+	t.Helper()
 	dir := t.TempDir()
-	for name, text := range map[string]string{
-		"b.yaml": named(plainPod, "b"), "a.YML": named(plainPod, "a"), "sub/c.json": named(jsonPod, "c"), "other.txt": named(plainPod, "d"),
-		"README.md": "text", ".hidden.yaml": "text", ".git/config.yaml": "text", "docs/note.md": "text",
-	} {
+	for name, text := range files {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	set, err := Read([]string{dir, dir + "/./b.yaml", filepath.Join(dir, "other.txt"), "-"}, strings.NewReader(deployment("replicas: 2", "")))
+	return dir
+}
+
+func TestFolders(t *testing.T) {
+	dir := folder(t, map[string]string{
+		"b.yaml": named(plainPod, "b"), "a.YML": named(plainPod, "a"), "sub/c.json": named(jsonPod, "c"), "other.txt": named(plainPod, "d"),
+		"README.md": "text", ".hidden.yaml": "text", ".git/config.yaml": "text", "docs/note.md": "text",
+	})
+	t.Chdir(dir)
+	set, err := Read([]string{dir, "./b.yaml", filepath.Join(dir, "other.txt"), "-"}, strings.NewReader(deployment("replicas: 2", "")))
 	if err != nil {
 		t.Fatal(err)
 	}

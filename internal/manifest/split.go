@@ -94,6 +94,11 @@ func splitJSON(rest span) []chunk {
 		if len(rest.text) == 0 {
 			return chunks
 		}
+		// A YAML stream may hold JSON, with comments after it.
+		if rest.text[0] == '#' {
+			rest = rest.atLine(2)
+			continue
+		}
 		end, depth := scanValue(rest.text, 0)
 		var value span
 		value, rest = rest.cut(end)
@@ -104,61 +109,5 @@ func splitJSON(rest span) []chunk {
 			return append(chunks, chunk{err: err})
 		}
 		chunks = appendItems(chunks, value, metav1.TypeMeta{})
-	}
-}
-
-// splitYAMLList cuts a List as kubectl prints it into items, because a parsed
-// YAML document takes some thirty times its size in memory. Any other document
-// stays whole, as does one whose items may refer to each other's anchors.
-func splitYAMLList(document span) []chunk {
-	whole := []chunk{{span: document}}
-	var starts []int // Of each item, and then of what follows the last.
-	offset, inItems, isList := 0, false, false
-	for line := range bytes.Lines(document.text) {
-		switch trimmed := string(bytes.TrimRight(line, "\r\n")); {
-		case isSpace(line[0]) || line[0] == '#':
-		case inItems && startsWithWord(line, "-"):
-			starts = append(starts, offset)
-		case trimmed == "items:" && len(starts) == 0:
-			inItems = true
-		default:
-			if inItems {
-				starts = append(starts, offset)
-			}
-			inItems, isList = false, isList || trimmed == "kind: List"
-		}
-		offset += len(line)
-	}
-	if inItems {
-		starts = append(starts, offset)
-	}
-	if !isList || len(starts) < 2 || mayHaveAnchor(document.text) {
-		return whole
-	}
-
-	head, rest := document.cut(starts[0])
-	var chunks []chunk
-	for i := 1; i < len(starts); i++ {
-		var item span
-		item, rest = rest.cut(starts[i] - starts[i-1])
-		chunks = append(chunks, chunk{span: item})
-	}
-	// What surrounds the items is parsed too, so that nothing in it goes unnoticed.
-	gap := bytes.Repeat([]byte("\n"), rest.source.Line-head.from(len(head.text)).source.Line)
-	head.text = bytes.Join([][]byte{head.text, gap, rest.text}, nil)
-	return append(chunks, chunk{span: head})
-}
-
-func mayHaveAnchor(text []byte) bool {
-	for {
-		i := bytes.IndexByte(text, '&')
-		if i < 0 || i == len(text)-1 {
-			return false
-		}
-		startsToken := i > 0 && (isSpace(text[i-1]) || bytes.IndexByte([]byte("[{,"), text[i-1]) >= 0)
-		if startsToken && text[i+1] != '&' && !isSpace(text[i+1]) {
-			return true
-		}
-		text = text[i+1:]
 	}
 }

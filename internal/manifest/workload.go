@@ -57,19 +57,29 @@ func podOf(value Resource) podSource {
 	return podSource{}
 }
 
+// replicasOf returns the field of a workload that keeps a number of pods, and nil for other objects.
+func replicasOf(value Resource) **int32 {
+	switch value := value.(type) {
+	case *appsv1.Deployment:
+		return &value.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		return &value.Spec.Replicas
+	case *appsv1.StatefulSet:
+		return &value.Spec.Replicas
+	case *corev1.ReplicationController:
+		return &value.Spec.Replicas
+	}
+	return nil
+}
+
 // podCount returns how many pods a defaulted object asks for at once, and the field that says so.
 func podCount(value Resource) (int32, *field.Path) {
+	if replicas := replicasOf(value); replicas != nil {
+		return **replicas, replicasPath
+	}
 	switch value := value.(type) {
 	case *corev1.Pod:
 		return 1, specPath
-	case *appsv1.Deployment:
-		return *value.Spec.Replicas, replicasPath
-	case *appsv1.ReplicaSet:
-		return *value.Spec.Replicas, replicasPath
-	case *appsv1.StatefulSet:
-		return *value.Spec.Replicas, replicasPath
-	case *corev1.ReplicationController:
-		return *value.Spec.Replicas, replicasPath
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		return *value.Spec.MinReplicas, specPath.Child("minReplicas")
 	case *batchv1.Job:

@@ -13,10 +13,11 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Aliases may make a document this many times larger, plus a fixed allowance.
+// Aliases may add this many times a document's size plus an allowance, up to a most.
 const (
 	maxAliasGrowth = 100
-	aliasAllowance = 1 << 20
+	aliasAllowance = 64 << 10
+	maxAliasBytes  = 64 << 20
 )
 
 // yamlToJSON rewrites each document of the text as JSON in which every key and
@@ -36,7 +37,7 @@ func yamlToJSON(input span) ([]span, error) {
 			input: input,
 			line:  root.Line,
 			out:   make([]byte, 0, min(len(input.text), aliasAllowance)),
-			room:  maxAliasGrowth*len(input.text) + aliasAllowance,
+			room:  2*len(input.text) + min(maxAliasGrowth*len(input.text)+aliasAllowance, maxAliasBytes),
 		}
 		if err := writer.write(root, 1); err != nil {
 			return nil, err
@@ -73,7 +74,7 @@ func (w *jsonWriter) visit(node *yaml.Node, depth int) (*yaml.Node, error) {
 		node = node.Alias
 	}
 	if w.room -= 1 + len(node.Value); w.room < 0 {
-		return nil, w.fault(node, fmt.Sprintf("aliases expand the document past the limit of %d times its size", maxAliasGrowth))
+		return nil, w.fault(node, fmt.Sprintf("aliases expand the document past the limit of %d times its size, or %d MiB", maxAliasGrowth, maxAliasBytes>>20))
 	}
 	if depth > MaxDepth && node.Kind != yaml.ScalarNode {
 		return nil, w.fault(node, causeTooDeep)

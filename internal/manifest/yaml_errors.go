@@ -15,22 +15,32 @@ func syntaxError(input span, err error) error {
 	if _, scanErr := fmt.Sscanf(message, "line %d:", &line); scanErr == nil {
 		_, message, _ = strings.Cut(message, ": ")
 	}
+	if name, isAlias := strings.CutPrefix(message, "unknown anchor '"); isAlias {
+		name, _, _ = strings.Cut(name, "'")
+		at := max(0, bytes.Index(input.text, []byte("*"+name)))
+		return input.from(at).fault("invalid YAML: *" + name + " has no anchor before it; anchors do not reach across ---")
+	}
+	inFlow := strings.Contains(message, "expected ',' or")
 	// The parser's line is often that of the enclosing block, or the one after the fault.
-	for rest := input.atLine(line - 1); len(rest.text) > 0; rest = rest.atLine(2) {
+	for rest := input.atLine(line - 2); len(rest.text) > 0; rest = rest.atLine(2) {
 		text, _, _ := bytes.Cut(rest.text, []byte("\n"))
-		if cause := usualCause(string(text)); cause != "" {
+		if cause := usualCause(string(text), inFlow); cause != "" {
 			return rest.fault(fmt.Sprintf("%s (invalid YAML: %s)", cause, message))
 		}
 	}
 	return input.atLine(line).fault("invalid YAML: " + message)
 }
 
-func usualCause(line string) string {
+func usualCause(line string, inFlow bool) string {
 	content := strings.TrimLeft(line, " -")
 	startsWithAny := func(marks ...string) bool {
 		return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(content, mark) })
 	}
 	switch {
+	case strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' && r != '\r' }):
+		return "a control character, such as a terminal's colour code; remove it"
+	case startsWithAny("//"):
+		return "a comment with //; YAML's start with #, and JSON has none"
 	case startsWithAny("#"):
 		return ""
 	case strings.HasPrefix(line, "\t"):
@@ -39,7 +49,7 @@ func usualCause(line string) string {
 		return "a Markdown code fence; remove it"
 	case startsWithAny("\u00a0") || strings.Contains(line, ":\u00a0"):
 		return "a no-break space; use a plain one"
-	case startsWithAny("{{", "{%", "${", "%{") || strings.Contains(line, ": {{"):
+	case startsWithAny("{{", "{%", "${", "%{") || strings.Contains(line, ": {{") || inFlow && strings.Contains(line, "${"):
 		return templateCause([]byte(line))
 	default:
 		return ""
