@@ -16,6 +16,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/dovetail/dovetail/api"
 	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/controller/leader"
 	"github.com/dovetail/dovetail/internal/controller/options"
 )
 
@@ -44,6 +46,9 @@ func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed
 			"/debug/pprof/trace":   http.HandlerFunc(pprof.Trace),
 		})
 	}
+	if !o.DisableLeaderElection {
+		config.Wrap(leader.NewFence(clock.RealClock{}).Wrap)
+	}
 	feed := &feed{}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme: scheme,
@@ -63,6 +68,9 @@ func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
+	}
+	if !o.DisableLeaderElection {
+		mgr = leader.AfterCatchingUp(mgr)
 	}
 	synced := func(request *http.Request) error {
 		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
