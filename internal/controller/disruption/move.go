@@ -75,7 +75,7 @@ func (c *Controller) advance(ctx context.Context) error {
 	}
 	err = c.finish(ctx, ready, catalogs, launches)
 	for reason, some := range launches {
-		c.launcher.Launch(ctx, some, label(reason))
+		c.launcher.Launch(ctx, markReplacements(some), label(reason))
 	}
 	return err
 }

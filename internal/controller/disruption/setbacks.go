@@ -96,6 +96,7 @@ func (s *setbacks) nextChange(now time.Time) (next time.Time) {
 // that never initializes is never consolidated. Those that did start are
 // ordinary nodes, to be filled or removed as empty.
 func (c *Controller) removeDuds(ctx context.Context) error {
+	c.abandonOrphans()
 	var duds []*cluster.Node
 	for claim, since := range c.setbacks.abandoned {
 		switch node := c.State.NodeOfClaim(claim); {
