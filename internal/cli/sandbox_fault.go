@@ -26,6 +26,7 @@ func faultCommands() []faultCommand {
 		{awssim.SoldOut, "Fail launches for lack of capacity", "--instance-type 'm6a.*' --zone us-east-1a --for 10m", []faultFlags{poolFlags, codeFlag, limitFlags}},
 		{awssim.FullSubnets, "Leave subnets with no free address", "--zone us-east-1b", []faultFlags{subnetFlags, limitFlags}},
 		{awssim.NeverJoin, "Keep new instances from becoming nodes", "--count 1", []faultFlags{poolFlags, limitFlags}},
+		{awssim.LateVisibility, "Deny for a while that new instances exist", "--delay 1m", []faultFlags{poolFlags, delayFlag, limitFlags}},
 		{awssim.Throttle, "Refuse calls as too frequent", "--action CreateFleet --for 1m", calls},
 		{awssim.ServerError, "Fail calls with a server error", "--action 'ec2:Describe*' --count 20", []faultFlags{callFlags, codeFlag, limitFlags}},
 		{awssim.LostReply, "Carry calls out, then drop the connection", "--action CreateFleet --count 1", calls},
@@ -60,7 +61,7 @@ func codeFlag(flags *pflag.FlagSet, fault *awssim.Fault) {
 }
 
 func delayFlag(flags *pflag.FlagSet, fault *awssim.Fault) {
-	flags.DurationVar(&fault.Delay, "delay", 5*time.Second, "how long each call is held up")
+	flags.DurationVar(&fault.Delay, "delay", 5*time.Second, "how long each call is held up, or each instance hidden")
 }
 
 func shiftFlags(flags *pflag.FlagSet, fault *awssim.Fault) {

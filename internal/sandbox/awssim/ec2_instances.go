@@ -129,7 +129,7 @@ func (s *Simulator) newInstance(l *launch) (*instance, error) {
 		EnclaveOptions:                   l.EnclaveOptions,
 		CPUOptions:                       cpuOptions{cpu.DefaultCores, cpu.DefaultThreadsPerCore, l.CPUOptions.NestedVirtualization},
 		number:                           s.serial,
-		visible:                          s.now.Add(s.opts.Delays.Visibility),
+		visible:                          s.now.Add(s.hiddenFor(l)),
 		subnet:                           l.subnet,
 	}
 	if err := s.attachInterfaces(inst, l); err != nil {
@@ -200,7 +200,7 @@ func (s *Simulator) joinFailure(l *launch) string {
 		return "the instance has no IAM role to authenticate with"
 	case !s.accessEntries[l.profile.Roles[0].ARN]:
 		return "the cluster has no access entry for the role " + l.profile.Roles[0].RoleName
-	case s.strike(NeverJoin, func(f *Fault) bool { return f.coversPool(l.InstanceType, l.capacityType(), l.subnet) }) != nil:
+	case s.strike(NeverJoin, l.coveredBy) != nil:
 		return "the fault " + string(NeverJoin) + " was injected"
 	default:
 		return ""

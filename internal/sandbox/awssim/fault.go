@@ -25,6 +25,8 @@ const (
 	// NeverJoin keeps new instances that match InstanceType, Zone and
 	// CapacityType from becoming nodes.
 	NeverJoin FaultKind = "never-join"
+	// LateVisibility has other calls deny for Delay that such new instances exist.
+	LateVisibility FaultKind = "late-visibility"
 )
 
 // Faults that happen once. All but NewAMI strike the running instances that
@@ -62,7 +64,7 @@ type Fault struct {
 	Count int `json:"count,omitempty"`
 	// Skip spares that many calls, pools or launches before the first is struck.
 	Skip int `json:"skip,omitempty"`
-	// Delay is how long Slow holds a call up.
+	// Delay is how long Slow holds a call up, or LateVisibility hides an instance.
 	Delay time.Duration `json:"delay,omitempty"`
 	// For limits how long the fault lasts. Zero is no limit.
 	For time.Duration `json:"for,omitempty"`

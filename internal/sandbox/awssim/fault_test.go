@@ -219,3 +219,17 @@ func TestRemote(t *testing.T) {
 	wantError(t, failure(awssim.NewRemote(w.url, "other").Calls(ctx)), "token")
 	wantError(t, failure(awssim.NewRemote(newWorld(t).url, "").Calls(ctx)), "token")
 }
+
+func TestLateVisibilityAndItsCount(t *testing.T) {
+	w := newWorld(t)
+	w.inject(awssim.Fault{Kind: awssim.LateVisibility, Zone: zoneA, Delay: time.Minute})
+	w.inject(awssim.Fault{Kind: awssim.Throttle, Action: "StopInstances"})
+	for _, pool := range []string{"c5.large/a", "m5.large/a", "m5.large/b"} {
+		must(w.ec2.CreateFleet(t.Context(), w.fleetInput("on-demand", 1, pool)))
+	}
+	for _, shown := range []int{1, 3} {
+		w.clock.Step(30 * time.Second)
+		want(t, "instances shown", len(must(w.ec2.DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{})).Reservations), shown)
+	}
+	want(t, "faults that struck", w.sim.Struck(), map[awssim.FaultKind]int{awssim.LateVisibility: 1})
+}

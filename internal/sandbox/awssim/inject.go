@@ -27,6 +27,7 @@ var faultFields = map[FaultKind]string{
 	LostReply:        callFields + lastingFields,
 	Slow:             callFields + lastingFields + "delay",
 	NeverJoin:        poolFields + lastingFields,
+	LateVisibility:   poolFields + lastingFields + "delay",
 	ZonalShift:       "zone for",
 	SpotInterruption: instanceFields,
 	Rebalance:        instanceFields,
@@ -40,7 +41,8 @@ func FaultKinds() []FaultKind { return slices.Sorted(maps.Keys(faultFields)) }
 
 type activeFault struct {
 	Fault
-	since time.Time
+	since  time.Time
+	struck bool
 }
 
 // Inject makes AWS misbehave. For a fault that happens once it returns the ids of
@@ -64,7 +66,7 @@ func (s *Simulator) Inject(f Fault) ([]string, error) {
 	case Crash:
 		return s.strikeInstances(&f, "", s.crash)
 	default:
-		lasting := &activeFault{f, s.now}
+		lasting := &activeFault{Fault: f, since: s.now}
 		s.faults = append(s.faults, lasting)
 		if f.For > 0 {
 			s.after(f.For, func() { s.clear(lasting) })
@@ -113,8 +115,8 @@ func (f *Fault) checkFields() error {
 	switch {
 	case f.Count < 0 || f.Skip < 0 || f.For < 0 || f.Delay < 0:
 		return errors.New("count, skip, for and delay cannot be negative")
-	case f.Kind == Slow && f.Delay == 0:
-		return fmt.Errorf("the fault %s needs a delay", Slow)
+	case (f.Kind == Slow || f.Kind == LateVisibility) && f.Delay == 0:
+		return fmt.Errorf("the fault %s needs a delay", f.Kind)
 	case f.Kind == ZonalShift && f.Zone == "":
 		return fmt.Errorf("the fault %s needs a zone", ZonalShift)
 	default:
@@ -192,6 +194,7 @@ func (s *Simulator) strike(kind FaultKind, covers func(*Fault) bool) *activeFaul
 	f := s.findFault(kind, covers)
 	switch {
 	case f == nil:
+		return nil
 	case f.Skip > 0:
 		f.Skip--
 		return nil
@@ -200,7 +203,30 @@ func (s *Simulator) strike(kind FaultKind, covers func(*Fault) bool) *activeFaul
 	case f.Count > 1:
 		f.Count--
 	}
+	if !f.struck {
+		f.struck = true
+		s.struck[f.Kind]++
+	}
 	return f
+}
+
+// Struck counts the lasting faults that have met a call or a launch. Each counts once, however many it met.
+func (s *Simulator) Struck() map[FaultKind]int {
+	s.lock()
+	defer s.unlock()
+	return maps.Clone(s.struck)
+}
+
+// hiddenFor is how long the instance of a launch stays unknown to other calls.
+func (s *Simulator) hiddenFor(l *launch) time.Duration {
+	if f := s.strike(LateVisibility, l.coveredBy); f != nil {
+		return f.Delay
+	}
+	return s.opts.Delays.Visibility
+}
+
+func (l *launch) coveredBy(f *Fault) bool {
+	return f.coversPool(l.InstanceType, l.capacityType(), l.subnet)
 }
 
 func (s *Simulator) strikeCall(kind FaultKind, c *call) *activeFault {

@@ -45,6 +45,7 @@ type Simulator struct {
 	serial   int
 	watchers map[*watcher]bool
 	faults   []*activeFault
+	struck   map[FaultKind]int
 	counts   map[callKey]*CallCount
 	buckets  map[string]*rate.Limiter
 	replies  map[string]reply
@@ -93,6 +94,7 @@ func New(opts Options) (*Simulator, error) {
 		now:    opts.Clock.Now(),
 
 		watchers: map[*watcher]bool{},
+		struck:   map[FaultKind]int{},
 		counts:   map[callKey]*CallCount{},
 		buckets:  map[string]*rate.Limiter{},
 		replies:  map[string]reply{},

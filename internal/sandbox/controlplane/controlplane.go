@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,10 +58,22 @@ type ControlPlane struct {
 
 	options   Options
 	authority *authority
-	servers   []*process.Process
+	mu        sync.Mutex
+	servers   []*server
 	// alive ends, with the reason as its cause, when any server does.
 	alive context.Context
 	fail  context.CancelCauseFunc
+}
+
+const apiServer = "kube-apiserver"
+
+// server is one run of a program.
+type server struct {
+	*process.Process
+	name  string
+	flags []string
+	// retired is set once its exit is no failure.
+	retired atomic.Bool
 }
 
 // Start returns once the control plane is ready. The context bounds only the start.
@@ -93,12 +107,7 @@ func (c *ControlPlane) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.run("kube-apiserver", programs.APIServer, append(apiServerFlags(c.options, apiAddress, etcdClient), auditFlags...)); err != nil {
-		return err
-	}
-	if err := c.Await(ctx, "the API server", func(ctx context.Context) error {
-		return c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
-	}); err != nil {
+	if err := c.runAPIServer(ctx, append(apiServerFlags(c.options, apiAddress, etcdClient), auditFlags...)); err != nil {
 		return err
 	}
 	if err := c.InstallCRDs(ctx, c.options.CRDs...); err != nil || c.options.APIServerOnly {
@@ -139,15 +148,30 @@ func (c *ControlPlane) prepare(address netip.AddrPort) (err error) {
 	return c.WriteKubeconfig(c.Kubeconfig(), token)
 }
 
+func (c *ControlPlane) runAPIServer(ctx context.Context, flags []string) error {
+	if err := c.run(apiServer, c.options.Programs.APIServer, flags); err != nil {
+		return err
+	}
+	return c.Await(ctx, "the API server", func(ctx context.Context) error {
+		return c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+	})
+}
+
 func (c *ControlPlane) run(name, path string, flags []string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.Err(); err != nil {
+		return err
+	}
 	log := filepath.Join(c.options.LogDir, name+".log")
-	server, err := process.StartLogged(process.Spec{Path: path, Args: flags, Env: serverEnv, Dir: c.options.Dir}, log)
+	started, err := process.StartLogged(process.Spec{Path: path, Args: flags, Env: serverEnv, Dir: c.options.Dir}, log)
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", name, err)
 	}
-	c.servers = append(c.servers, server)
+	s := &server{Process: started, name: name, flags: flags}
+	c.servers = append(c.servers, s)
 	go func() {
-		if code := server.ExitCode(); c.alive.Err() == nil {
+		if code := s.ExitCode(); c.alive.Err() == nil && !s.retired.Load() {
 			c.fail(fmt.Errorf("%s exited with status %d; %s", name, code, process.LogExcerpt(log)))
 		}
 	}()
@@ -196,7 +220,9 @@ func (c *ControlPlane) Err() error { return context.Cause(c.alive) }
 // Stop kills the servers. Their data is disposable, so there is nothing to shut down gracefully for.
 func (c *ControlPlane) Stop() {
 	c.fail(nil)
-	for _, server := range slices.Backward(c.servers) {
-		server.Kill()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range slices.Backward(c.servers) {
+		s.Kill()
 	}
 }
