@@ -39,6 +39,7 @@ const (
 	ReasonLaunchUnconfirmed             = "LaunchUnconfirmed"
 	ReasonRequestLimitExceeded          = "RequestLimitExceeded"
 	ReasonNodeNotFound                  = "NodeNotFound"
+	ReasonInstanceStopped               = "InstanceStopped"
 	ReasonRegistrationHookPending       = "RegistrationHookPending"
 	ReasonMultipleNodesFound            = "MultipleNodesFound"
 	ReasonNodeNotReady                  = "NodeNotReady"

@@ -24,6 +24,8 @@ var (
 	ErrClassNotReady = errors.New("the EC2NodeClass is not ready")
 	// ErrNotFound means that an instance is terminated, or that EC2 does not know it.
 	ErrNotFound = instance.ErrNotFound
+	// ErrUnknown is the second kind of ErrNotFound. Within SettleTime of a launch it proves nothing.
+	ErrUnknown = instance.ErrUnknown
 
 	errReadinessUnknown = errors.New("the readiness of the EC2NodeClass is unknown")
 	errNoSubnets        = errors.New("the EC2NodeClass has no subnet")

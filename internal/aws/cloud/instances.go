@@ -13,6 +13,9 @@ import (
 // Instance is an EC2 instance. It is shared, so treat it as read-only.
 type Instance = instance.Instance
 
+// SettleTime is how long EC2 may take to show a new instance.
+const SettleTime = instance.SettleTime
+
 // Get describes an instance. One that was launched a moment ago is found even
 // before EC2 shows it.
 func (c *Cloud) Get(ctx context.Context, providerID string) (*Instance, error) {

@@ -25,6 +25,10 @@ const SettleTime = 2 * time.Minute
 // ErrNotFound means that an instance is terminated, or that EC2 does not know it.
 var ErrNotFound = errors.New("instance not found")
 
+// ErrUnknown is the ErrNotFound of an instance that EC2 does not know. Within
+// SettleTime of its launch, it may be running all the same.
+var ErrUnknown = fmt.Errorf("%w in EC2", ErrNotFound)
+
 // Instance is an EC2 instance. It is shared, so treat it as read-only.
 type Instance struct {
 	ID           string

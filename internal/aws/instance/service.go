@@ -104,10 +104,13 @@ func (s *Service) describeBatch(ctx context.Context, _ struct{}, calls []*batch.
 		return
 	}
 	for _, call := range calls {
-		if i := found[call.In]; i != nil && !i.terminated() {
-			call.Out = i
-		} else {
+		switch i := found[call.In]; {
+		case i == nil:
+			call.Err = fmt.Errorf("%w: %s", ErrUnknown, call.In)
+		case i.terminated():
 			call.Err = fmt.Errorf("%w: %s", ErrNotFound, call.In)
+		default:
+			call.Out = i
 		}
 	}
 }

@@ -84,6 +84,16 @@ func Step(ctx context.Context, e *env.Env, node *corev1.Node, deadline time.Time
 	return progress, errors.Join(errs...)
 }
 
+// Confirm reports whether the API server agrees that a drain has nothing left
+// to wait for. Step reads a cache, which may lack the pods that were bound last.
+func Confirm(ctx context.Context, e *env.Env, node *corev1.Node) (bool, error) {
+	pods, err := kube.PodsOn(ctx, e.Live, node.Name)
+	if err != nil {
+		return false, fmt.Errorf("listing the pods of %s: %w", node.Name, err)
+	}
+	return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return Awaits(pod, e.Clock.Now()) }), nil
+}
+
 // Awaits reports whether a drain has to see the pod gone.
 func Awaits(pod *corev1.Pod, now time.Time) bool {
 	return !cluster.IsTerminal(pod) && !cluster.StaysPut(pod, now)

@@ -25,7 +25,8 @@ import (
 
 const (
 	collectEvery = 2 * time.Minute
-	// A predecessor may have died mid-launch, so the first rounds come sooner.
+	// A predecessor may have died mid-launch, so the first rounds come sooner, as
+	// does the one after a failure.
 	earlyRounds, earlyEvery = 10, 20 * time.Second
 	// youngInstance is how long a launch may take to show on its claim.
 	youngInstance = 30 * time.Second
@@ -41,11 +42,12 @@ type Collector struct {
 // Start collects until ctx ends.
 func (c *Collector) Start(ctx context.Context) error {
 	for round := 0; ; round++ {
-		if err := c.collect(ctx); err != nil && ctx.Err() == nil {
+		err := c.collect(ctx)
+		if err != nil && ctx.Err() == nil {
 			c.Log.ErrorContext(ctx, "garbage collection failed", "error", err)
 		}
 		wait := collectEvery
-		if round < earlyRounds {
+		if round < earlyRounds || err != nil {
 			wait = earlyEvery
 		}
 		if !c.Sleep(ctx, wait) {
@@ -67,7 +69,7 @@ func (c *Collector) collect(ctx context.Context) error {
 	}
 	strays := c.unclaimed(instances, claims)
 	if len(strays) > 0 {
-		current, err := kube.Claims(ctx, c.Live)
+		current, err := kube.ClaimOutlines(ctx, c.Live)
 		if err != nil {
 			return fmt.Errorf("listing NodeClaims: %w", err)
 		}
@@ -132,6 +134,8 @@ func (c *Collector) retireIfDead(ctx context.Context, claim *karpv1.NodeClaim) e
 	}
 	instance, err := c.Cloud.Get(ctx, claim.Status.ProviderID)
 	switch {
+	case tooNewToMiss(err, c.Clock.Since(launchedAt(claim))):
+		return nil
 	case errors.Is(err, cloud.ErrNotFound), err == nil && instance.Terminating():
 		return c.Retire(ctx, claim, "garbage_collected")
 	case err != nil:
@@ -153,7 +157,7 @@ func (c *Collector) releaseOrphan(ctx context.Context, request reconcile.Request
 		// The claim may yet lose its finalizer to somebody else.
 		return kube.Result(terminationPoll, err)
 	}
-	dead, err := isDead(ctx, c.Cloud, node)
+	dead, err := isDead(ctx, c.Cloud, node, c.Clock.Now())
 	if err != nil {
 		return kube.Result(0, err)
 	}
@@ -163,6 +167,9 @@ func (c *Collector) releaseOrphan(ctx context.Context, request reconcile.Request
 		}
 		if progress, err := drainStep(ctx, c.Env, node, time.Time{}); err != nil || progress.Remaining > 0 {
 			return kube.Result(pollInterval(c.Clock.Since(node.DeletionTimestamp.Time)), err)
+		}
+		if empty, err := drain.Confirm(ctx, c.Env, node); !empty {
+			return kube.Result(time.Second, err)
 		}
 	}
 	return kube.Result(0, releaseNode(ctx, c.Env, node))

@@ -25,10 +25,13 @@ import (
 
 // fakeCloud shuts an instance down on the first Terminate, and forgets it on the second.
 type fakeCloud struct {
-	mu                sync.Mutex
-	instances         map[string]*cloud.Instance
-	launchErr         error
-	listErr           error
+	mu        sync.Mutex
+	instances map[string]*cloud.Instance
+	launchErr error
+	listErr   error
+	// hidden makes EC2 deny that it knows any instance.
+	hidden            bool
+	gets              int
 	launches          int
 	attachLimits      map[string]int64
 	abandoned, tagged []string
@@ -76,6 +79,9 @@ func (f *fakeCloud) Tag(_ context.Context, claim *karpv1.NodeClaim) error {
 func (f *fakeCloud) Get(_ context.Context, providerID string) (*cloud.Instance, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.gets++; f.hidden {
+		return nil, cloud.ErrUnknown
+	}
 	if instance := f.instances[providerID]; instance != nil {
 		return instance, nil
 	}
@@ -89,6 +95,9 @@ func (f *fakeCloud) List(context.Context) ([]*cloud.Instance, error) {
 func (f *fakeCloud) Terminate(_ context.Context, providerID string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.hidden {
+		return cloud.ErrUnknown
+	}
 	instance := f.instances[providerID]
 	if instance == nil || instance.Terminating() {
 		delete(f.instances, providerID)

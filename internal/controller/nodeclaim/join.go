@@ -35,6 +35,8 @@ func (l *Lifecycle) join(ctx context.Context, m *machine) error {
 	switch {
 	case len(m.nodes) == 1:
 		err = l.joinNode(ctx, m, m.nodes[0])
+	case len(m.nodes) == 0 && !wasRegistered && (stoppedBooting(m.claim) || l.diedBooting(ctx, m)):
+		return l.giveUpStopped(ctx, m)
 	case len(m.nodes) == 0:
 		awaitNode(m)
 	case !wasRegistered:
@@ -64,6 +66,33 @@ func (l *Lifecycle) join(ctx context.Context, m *machine) error {
 	return nil
 }
 
+// giveUpStopped leaves the cause on the claim, where the provisioner reads it.
+func (l *Lifecycle) giveUpStopped(ctx context.Context, m *machine) error {
+	const message = "the instance stopped before it joined the cluster"
+	condition.SetFalse(m.claim, karpv1.ConditionRegistered, karpv1.ReasonInstanceStopped, message, m.now)
+	if err := l.saveStatus(ctx, m); err != nil {
+		return err
+	}
+	if err := l.Retire(ctx, m.stored, "instance_stopped"); err != nil {
+		return err
+	}
+	l.Events.Warning(m.claim, karpv1.ReasonInstanceStopped, "Instance "+m.claim.Status.ProviderID+" stopped before it joined the cluster; EC2's StateReason says why")
+	l.Outcomes.TimedOut(m.poolName(), karpv1.ReasonRegistrationFailed, "instances stop before they join the cluster")
+	return nil
+}
+
+// FailedToJoin reports whether a claim that is ending had an instance that
+// stopped, or ran out of time, before it became a node.
+func FailedToJoin(claim *karpv1.NodeClaim, now time.Time) bool {
+	return stoppedBooting(claim) || claim.Status.ProviderID != "" && !condition.IsTrue(claim, karpv1.ConditionRegistered) &&
+		now.Sub(claim.CreationTimestamp.Time) >= RegistrationTimeout
+}
+
+func stoppedBooting(claim *karpv1.NodeClaim) bool {
+	registered := condition.Get(claim, karpv1.ConditionRegistered)
+	return registered != nil && registered.Reason == karpv1.ReasonInstanceStopped
+}
+
 // held reports whether the node has joined and only the gate keeps it closed.
 func (m *machine) held() bool {
 	registered := condition.Get(m.claim, karpv1.ConditionRegistered)
@@ -77,11 +106,21 @@ func (l *Lifecycle) lostNode(ctx context.Context, m *machine) (bool, error) {
 	if len(m.nodes) > 0 || !m.is(karpv1.ConditionRegistered) {
 		return slices.ContainsFunc(m.nodes, func(node *corev1.Node) bool { return kube.Deleting(node) }), nil
 	}
-	node, err := kube.Find[corev1.Node](ctx, l.Live, kube.Named(m.claim.Status.NodeName))
+	node, err := l.liveNode(ctx, m, m.claim.Status.NodeName)
+	return node == nil && err == nil, err
+}
+
+// liveNode asks the API server for the Node of that name. It returns nil if
+// there is none, or if it is another instance's.
+func (l *Lifecycle) liveNode(ctx context.Context, m *machine, name string) (*corev1.Node, error) {
+	node, err := kube.Find[corev1.Node](ctx, l.Live, kube.Named(name))
 	if err != nil {
-		return false, fmt.Errorf("looking for Node %s: %w", m.claim.Status.NodeName, err)
+		return nil, fmt.Errorf("looking for Node %s: %w", name, err)
 	}
-	return node == nil || node.Spec.ProviderID != m.claim.Status.ProviderID, nil
+	if node != nil && node.Spec.ProviderID != m.claim.Status.ProviderID {
+		node = nil
+	}
+	return node, nil
 }
 
 func awaitNode(m *machine) {

@@ -74,6 +74,7 @@ type memory struct {
 	version        string
 	launchFailures int
 	retryLaunchAt  time.Time
+	bootCheckAt    time.Time
 }
 
 // machine is one reconciliation of one claim.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,7 +16,6 @@ import (
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/aws/cloud"
-	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/drain"
 	"github.com/dovetail/dovetail/internal/controller/env"
 	"github.com/dovetail/dovetail/internal/controller/kube"
@@ -94,6 +92,9 @@ func (l *Lifecycle) stampDeadline(ctx context.Context, m *machine) (time.Time, e
 // shutDown reports whether the instance is gone.
 func (l *Lifecycle) shutDown(ctx context.Context, m *machine, deadline time.Time) (bool, error) {
 	if !m.is(karpv1.ConditionInstanceTerminating) {
+		if err := l.confirmNodes(ctx, m); err != nil {
+			return false, err
+		}
 		for _, node := range m.nodes {
 			if vacated, err := l.vacate(ctx, m, node, deadline); !vacated {
 				return false, err
@@ -101,6 +102,10 @@ func (l *Lifecycle) shutDown(ctx context.Context, m *machine, deadline time.Time
 		}
 	}
 	err := l.Cloud.Terminate(ctx, m.claim.Status.ProviderID)
+	if tooNewToMiss(err, m.now.Sub(launchedAt(m.claim))) {
+		m.lookAgainIn(terminationPoll)
+		return false, nil
+	}
 	gone := errors.Is(err, cloud.ErrNotFound)
 	if err != nil && !gone {
 		return false, fmt.Errorf("terminating %s: %w", m.claim.Status.ProviderID, err)
@@ -112,9 +117,32 @@ func (l *Lifecycle) shutDown(ctx context.Context, m *machine, deadline time.Time
 	return gone, nil
 }
 
+// confirmNodes asks the API server where the cache says that there is nothing to
+// drain: it may have yet to show the Node, or that we have opened it.
+func (l *Lifecycle) confirmNodes(ctx context.Context, m *machine) error {
+	var name string
+	switch {
+	case len(m.nodes) == 0 && m.claim.Status.NodeName != "":
+		name = m.claim.Status.NodeName
+	case len(m.nodes) == 1 && m.neverOpened(m.nodes[0]):
+		name = m.nodes[0].Name
+	default:
+		return nil
+	}
+	node, err := l.liveNode(ctx, m, name)
+	if node != nil {
+		m.nodes = []*corev1.Node{node}
+	}
+	return err
+}
+
+func (m *machine) neverOpened(node *corev1.Node) bool {
+	return !m.is(karpv1.ConditionRegistered) && kube.HasTaint(node, karpv1.UnregisteredTaint())
+}
+
 // vacate reports whether the node holds nothing more that is worth waiting for.
 func (l *Lifecycle) vacate(ctx context.Context, m *machine, node *corev1.Node, deadline time.Time) (bool, error) {
-	if !m.is(karpv1.ConditionRegistered) && kube.HasTaint(node, karpv1.UnregisteredTaint()) {
+	if m.neverOpened(node) {
 		return true, nil
 	}
 	if err := drain.Close(ctx, l.Env, node); err != nil {
@@ -125,29 +153,13 @@ func (l *Lifecycle) vacate(ctx context.Context, m *machine, node *corev1.Node, d
 			return false, fmt.Errorf("deleting Node %s: %w", node.Name, err)
 		}
 	}
-	if dead, err := isDead(ctx, l.Cloud, node); dead || err != nil {
+	if dead, err := isDead(ctx, l.Cloud, node, m.now); dead || err != nil {
 		return dead, err
 	}
 	if drained, err := l.drainPods(ctx, m, node, deadline); !drained {
 		return false, err
 	}
 	return l.awaitVolumes(ctx, m, node, deadline)
-}
-
-// isDead reports whether the node's pods have stopped with its instance. A Ready
-// node is alive whatever EC2 says.
-func isDead(ctx context.Context, instances Cloud, node *corev1.Node) (bool, error) {
-	if cluster.IsReady(node) {
-		return false, nil
-	}
-	instance, err := instances.Get(ctx, node.Spec.ProviderID)
-	if errors.Is(err, cloud.ErrNotFound) {
-		return true, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("looking up %s: %w", node.Spec.ProviderID, err)
-	}
-	return instance.Terminating() || instance.State == ec2types.InstanceStateNameStopped, nil
 }
 
 func (l *Lifecycle) drainPods(ctx context.Context, m *machine, node *corev1.Node, deadline time.Time) (bool, error) {
@@ -169,6 +181,10 @@ func (l *Lifecycle) drainPods(ctx context.Context, m *machine, node *corev1.Node
 		closed := cmp.Or(condition.Get(m.claim, karpv1.ConditionDisruptionReason), condition.Get(m.claim, karpv1.ConditionDrained))
 		if !m.reached(closed.LastTransitionTime.Add(minimumDrain)) {
 			return false, nil
+		}
+		if empty, err := drain.Confirm(ctx, l.Env, node); !empty {
+			m.lookAgainIn(time.Second)
+			return false, err
 		}
 		condition.SetTrue(m.claim, karpv1.ConditionDrained, m.now)
 		l.Metrics.NodesDrained.WithLabelValues(m.poolName()).Inc()

@@ -73,10 +73,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if stored == nil {
 		return reconcile.Result{}, err
 	}
-	claims, err := claimsOf(ctx, r.Client, stored)
+	claims, err := kube.Claims(ctx, r.Client)
 	if err != nil {
-		return reconcile.Result{}, err
+		return reconcile.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 	}
+	claims = claimsOf(stored, claims)
 	if kube.Deleting(stored) {
 		return kube.Result(period, r.finalize(ctx, stored, claims))
 	}
@@ -94,15 +95,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return kube.Result(period, errors.Join(failure, r.followReservations(ctx, resolved, claims)))
 }
 
-// claimsOf lists the claims of a class. They are read-only.
-func claimsOf(ctx context.Context, reader client.Reader, class *awsv1.EC2NodeClass) ([]*karpv1.NodeClaim, error) {
-	claims, err := kube.Claims(ctx, reader)
-	if err != nil {
-		return nil, fmt.Errorf("listing NodeClaims: %w", err)
-	}
+// claimsOf drops the claims of other classes.
+func claimsOf(class *awsv1.EC2NodeClass, claims []*karpv1.NodeClaim) []*karpv1.NodeClaim {
 	return slices.DeleteFunc(claims, func(claim *karpv1.NodeClaim) bool {
 		return claim.Spec.NodeClassRef != karpv1.EC2NodeClassRef(class.Name)
-	}), nil
+	})
 }
 
 // adopt writes the finalizer, before anything is made in AWS, and the hash.
@@ -126,9 +123,13 @@ func (r *Reconciler) finalize(ctx context.Context, stored *awsv1.EC2NodeClass, c
 	}
 	if len(claims) == 0 {
 		// The cache may lag, and a running node must not lose its profile.
-		if claims, err = claimsOf(ctx, r.Live, stored); err != nil {
-			return err
+		if claims, err = kube.ClaimOutlines(ctx, r.Live); err != nil {
+			return fmt.Errorf("listing NodeClaims: %w", err)
 		}
+		// One that was never taken up, perhaps because it cannot be read, has no node.
+		claims = slices.DeleteFunc(claimsOf(stored, claims), func(claim *karpv1.NodeClaim) bool {
+			return claim.Status.ProviderID == "" && !controllerutil.ContainsFinalizer(claim, karpv1.TerminationFinalizer)
+		})
 	}
 	if len(claims) > 0 {
 		r.Events.Normal(stored, "WaitingOnNodeClaimTermination", "Waiting on NodeClaim termination for "+someNames(claims))

@@ -28,6 +28,8 @@ type rest struct {
 	// lostWith is the catalog that a claim was planned from before it vanished.
 	lostWith    map[*engine.Catalog]bool
 	neverJoined bool
+	// unproven means that it takes a node to end the back-off, not just a launch.
+	unproven bool
 }
 
 type attempt struct {
@@ -50,7 +52,18 @@ func (b *backoff) launched(claim string) {
 	defer b.mu.Unlock()
 	if attempt, ours := b.attempts[claim]; ours {
 		delete(b.attempts, claim)
-		delete(b.pools, attempt.pool)
+		if r := b.pools[attempt.pool]; r != nil && !r.unproven {
+			delete(b.pools, attempt.pool)
+		}
+	}
+}
+
+// joined notes that a claim of the pool has become a node.
+func (b *backoff) joined(pool string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r := b.pools[pool]; r != nil && r.unproven {
+		delete(b.pools, pool)
 	}
 }
 
@@ -65,7 +78,8 @@ func (b *backoff) failed(pool, cause string, now time.Time) {
 func (b *backoff) neverJoined(pool string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.of(pool).neverJoined = true
+	r := b.of(pool)
+	r.neverJoined, r.unproven = true, true
 }
 
 // lost notes that the claim is gone without having launched.

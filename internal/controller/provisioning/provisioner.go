@@ -139,6 +139,9 @@ func (p *Provisioner) observeClaim(before client.Object, claim *karpv1.NodeClaim
 		}
 	case claim.Status.ProviderID != "":
 		p.backoff.launched(claim.Name)
+		if old, _ := before.(*karpv1.NodeClaim); old != nil && isRegistered(claim) && !isRegistered(old) {
+			p.backoff.joined(claim.Labels[karpv1.LabelNodePool])
+		}
 	case fault != "":
 		p.backoff.failed(claim.Labels[karpv1.LabelNodePool], "launches fail with "+fault, p.Clock.Now())
 		// While the pool rests, a pass offers the claim's pods to the others.
@@ -148,8 +151,7 @@ func (p *Provisioner) observeClaim(before client.Object, claim *karpv1.NodeClaim
 
 func (p *Provisioner) claimEnded(claim *karpv1.NodeClaim) {
 	p.backoff.lost(claim.Name)
-	if claim.Status.ProviderID != "" && !condition.IsTrue(claim, karpv1.ConditionRegistered) &&
-		p.Clock.Since(claim.CreationTimestamp.Time) >= nodeclaim.RegistrationTimeout {
+	if nodeclaim.FailedToJoin(claim, p.Clock.Now()) {
 		p.backoff.neverJoined(claim.Labels[karpv1.LabelNodePool])
 	}
 	if claim.Status.ProviderID == "" {
@@ -161,4 +163,8 @@ func (p *Provisioner) claimEnded(claim *karpv1.NodeClaim) {
 // isReady is false from an edit until it has been judged.
 func isReady(object condition.Object) bool {
 	return condition.IsTrue(object, condition.Ready) && condition.IsCurrent(object, condition.Ready)
+}
+
+func isRegistered(claim *karpv1.NodeClaim) bool {
+	return condition.IsTrue(claim, karpv1.ConditionRegistered)
 }

@@ -1,0 +1,39 @@
+package provisioning
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+)
+
+const firstCreateRetry, lastCreateRetry = 250 * time.Millisecond, 2 * time.Second
+
+// create repeats a request that may have taken effect, or that says nothing of
+// its pool. Planning the pods again instead would give them two nodes. The claim
+// has its name already, so it cannot be made twice.
+func (p *Provisioner) create(ctx context.Context, claim *karpv1.NodeClaim) error {
+	for tries, pause := 1, firstCreateRetry; ; tries, pause = tries+1, min(2*pause, lastCreateRetry) {
+		err := p.Client.Create(ctx, claim)
+		if apierrors.IsAlreadyExists(err) {
+			return nil
+		}
+		// A broken webhook gives internal errors too, and must not hold up other pools.
+		again := unanswered(err) || apierrors.IsInternalError(err) && tries < 3
+		if !again || !p.Sleep(ctx, pause) {
+			return err
+		}
+	}
+}
+
+// unanswered reports whether the API server was out of reach, or too busy to decide.
+func unanswered(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.ErrUnexpectedEOF) || apierrors.IsTooManyRequests(err) ||
+		apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
+}
