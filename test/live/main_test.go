@@ -59,24 +59,26 @@ func needSandbox(t *testing.T) {
 func sharedSandbox(t *testing.T) *sandbox.Sandbox {
 	t.Helper()
 	needSandbox(t)
-	if shared != nil {
-		return shared
+	if shared == nil {
+		startShared(t, sandbox.Options{BootDelay: time.Second, BootJitter: 3 * time.Second})
+	}
+	return shared
+}
+
+// startShared replaces the sandbox. A test that gives it unusual options stops it again.
+func startShared(t *testing.T, options sandbox.Options) {
+	t.Helper()
+	if err := stopShared(); err != nil {
+		t.Fatal(err)
 	}
 	dir, err := os.MkdirTemp(workDir, "sandbox-")
 	if err != nil {
 		t.Fatal(err)
 	}
-	shared, err = sandbox.Start(context.WithoutCancel(t.Context()), sandbox.Options{
-		Dir:        dir,
-		Controller: []string{binary, "controller"},
-		BootDelay:  time.Second,
-		BootJitter: 3 * time.Second,
-		Progress:   t.Output(),
-	})
-	if err != nil {
+	options.Dir, options.Controller, options.Progress = dir, []string{binary, "controller"}, t.Output()
+	if shared, err = sandbox.Start(context.WithoutCancel(t.Context()), options); err != nil {
 		t.Fatal(err)
 	}
-	return shared
 }
 
 func stopShared() error {
