@@ -37,10 +37,11 @@ type Rejection struct {
 }
 
 func (r Rejection) String() string {
-	return fmt.Sprintf("NodePool %s: %s", r.Pool.Name, r.cause())
+	return fmt.Sprintf("NodePool %s: %s", r.Pool.Name, r.Cause())
 }
 
-func (r Rejection) cause() string {
+// Cause is the rejection without the name of its pool.
+func (r Rejection) Cause() string {
 	switch r.Rule {
 	case RuleNoOfferings:
 		return "its requirements match no instance type"
@@ -52,7 +53,7 @@ func (r Rejection) cause() string {
 		return "a DaemonSet on every matching type holds a host port of the pod, or repels it"
 	case RuleResources:
 		return fmt.Sprintf("needs %s %s, and the nearest type, %s, has room for %s",
-			formatAmount(r.Subject, r.Wanted), r.Subject, r.Nearest, formatAmount(r.Subject, r.Best))
+			FormatAmount(r.Subject, r.Wanted), r.Subject, r.Nearest, FormatAmount(r.Subject, r.Best))
 	case RuleUnavailable:
 		return "every offering that fits is out of capacity"
 	case RuleMinValues:
@@ -84,9 +85,14 @@ func (u Unplaced) Reason() string {
 	return strings.Join(parts, "; ")
 }
 
-func formatAmount(resource string, amount int64) string {
+func isBytes(resource string) bool {
+	return resource == Memory || resource == EphemeralStorage || strings.HasPrefix(resource, "hugepages-")
+}
+
+// FormatAmount writes an amount of a resource as a manifest would.
+func FormatAmount(resource string, amount int64) string {
 	const mebi, gibi = 1 << 20, 1 << 30
-	bytes := resource == Memory || resource == EphemeralStorage || strings.HasPrefix(resource, "hugepages-")
+	bytes := isBytes(resource)
 	switch {
 	case resource == CPU:
 		return strconv.FormatFloat(float64(amount)/1000, 'f', -1, 64)

@@ -1,0 +1,316 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// berth is somewhere a pod might go: a node of the snapshot, or else an offer.
+type berth struct {
+	node   *Node
+	offer  *offer
+	taints []Taint
+	room   vector
+	// counts are a node's, by host.
+	counts map[int32]int32
+}
+
+func (s *berth) label(key string) (string, bool) {
+	if s.offer != nil {
+		return s.offer.label(key)
+	}
+	value, present := s.node.Labels[key]
+	return value, present
+}
+
+func (s *berth) fails(r Requirement) bool { return !r.Allows(s.label(r.Key)) }
+
+func (s *berth) describeLabel(key string) string {
+	if value, present := s.label(key); present {
+		return "it has " + key + "=" + value
+	}
+	return "it has no label " + key
+}
+
+// failuresOf returns what the berth fails of the term that it comes nearest to passing.
+func (s *berth) failuresOf(terms []Requirements) (fewest Requirements) {
+	for i, term := range terms {
+		failed := slices.DeleteFunc(slices.Clone(term), func(r Requirement) bool { return !s.fails(r) })
+		if i == 0 || len(failed) < len(fewest) {
+			fewest = failed
+		}
+	}
+	return fewest
+}
+
+// check is one rule, as a test of a berth. All but rule and passes are optional.
+type check struct {
+	rule   string
+	passes func(*berth) bool
+	found  func(*berth) string
+	// shortfall is the share by which a berth misses.
+	shortfall func(*berth) float64
+	// ofPod and ofPool make a failing berth pass.
+	ofPod, ofPool mend
+	// isLimit marks a pool's limit. Other pods draw on it too, so only solving can tell how far to raise it.
+	isLimit bool
+}
+
+type mend func(*berth) []Change
+
+func (m mend) changes(s *berth) []Change {
+	if m == nil {
+		return nil
+	}
+	return m(s)
+}
+
+func always(changes ...Change) mend { return func(*berth) []Change { return changes } }
+
+// nodeBerths are the snapshot's nodes as the plan leaves them or, for a pod that is in it, as it found them.
+func (f *fate) nodeBerths() []berth {
+	berths := make([]berth, len(f.nodes))
+	for i, node := range f.nodes {
+		berths[i] = berth{node: node, taints: node.Taints, room: f.rooms[i], counts: f.hostCounts[i]}
+		if h := f.touched(int32(i)); h != nil && !f.placed {
+			berths[i].room, berths[i].counts = h.free, h.counts
+		}
+	}
+	return berths
+}
+
+func (f *fate) nodeChecks() []check {
+	var taints []Taint
+	seen := map[Taint]bool{}
+	for _, node := range f.nodes {
+		for _, taint := range node.Taints {
+			if !seen[taint] {
+				seen[taint], taints = true, append(taints, taint)
+			}
+		}
+	}
+	open := check{rule: "the node is being removed, or has failed to launch", passes: func(s *berth) bool { return !s.node.Closed }}
+	return slices.Concat([]check{open}, f.taintChecks(taints), f.labelChecks(nil), f.sizeChecks(f.dimensions), f.topologyChecks())
+}
+
+// offerChecks are for m, which has the pool alone and without its requirements.
+func (f *fate) offerChecks(m *market, pool *poolInfo, q Question) (checks []check) {
+	for _, r := range pool.Requirements {
+		checks = append(checks, check{
+			rule:   "the NodePool requires " + r.String(),
+			passes: func(s *berth) bool { return !s.fails(r) },
+			found:  func(s *berth) string { return s.describeLabel(r.Key) },
+			ofPool: func(s *berth) []Change {
+				value, present := s.label(r.Key)
+				return []Change{widen(pool.Name, r, value, present)}
+			},
+		})
+	}
+	relabel := func(r Requirement) []Change { return q.relabel(pool.Pool, r) }
+	checks = slices.Concat(checks, f.taintChecks(pool.Taints), f.labelChecks(relabel), f.daemonChecks(m), f.sizeChecks(m.dimensions))
+	checks = append(checks, check{rule: "the offering is sold out", passes: func(s *berth) bool {
+		return s.offer.offering.Available && (f.placed || s.offer.grade != gradeReserved || f.stock.reservationLeft(s.offer) > 0)
+	}})
+	return slices.Concat(checks, f.topologyChecks(), f.limitChecks(pool))
+}
+
+func (f *fate) taintChecks(taints []Taint) (checks []check) {
+	for _, taint := range taints {
+		if _, barred := f.job.required.barrier([]Taint{taint}); barred {
+			checks = append(checks, check{
+				rule:   "the pod does not tolerate " + taint.String(),
+				passes: func(s *berth) bool { return !slices.Contains(s.taints, taint) },
+				ofPod:  always(Change{Kind: Tolerate, Taint: taint}),
+			})
+		}
+	}
+	return checks
+}
+
+// labelChecks cover the node selector, the node affinity and the volumes.
+// relabel, if set, has a pool's nodes pass a requirement.
+func (f *fate) labelChecks(relabel func(Requirement) []Change) (checks []check) {
+	add := func(subject string, terms []Requirements, droppable bool) {
+		c := check{
+			rule: subject + " " + describeTerms(terms),
+			passes: func(s *berth) bool {
+				return slices.ContainsFunc(terms, func(term Requirements) bool { return !slices.ContainsFunc(term, s.fails) })
+			},
+			found: func(s *berth) string { return s.describeLabel(s.failuresOf(terms)[0].Key) },
+		}
+		eachFailure := func(change func(Requirement) []Change) mend {
+			return func(s *berth) (changes []Change) {
+				for _, r := range s.failuresOf(terms) {
+					mended := change(r)
+					if mended == nil {
+						return nil
+					}
+					changes = append(changes, mended...)
+				}
+				return changes
+			}
+		}
+		if droppable {
+			c.ofPod = eachFailure(func(r Requirement) []Change { return []Change{{Kind: Deselect, Old: r}} })
+		}
+		if relabel != nil {
+			c.ofPool = eachFailure(relabel)
+		}
+		checks = append(checks, c)
+	}
+	pod := f.job.pod
+	selected := pod.NodeSelector
+	if len(pod.NodeTerms) == 1 {
+		selected = slices.Concat(selected, pod.NodeTerms[0])
+	}
+	for _, r := range selected {
+		add("the pod selects", []Requirements{{r}}, true)
+	}
+	if len(pod.NodeTerms) > 1 {
+		add("the pod selects", pod.NodeTerms, true)
+	}
+	for _, terms := range pod.VolumeTerms {
+		if len(terms) > 0 {
+			add("a volume of the pod needs", terms, false)
+		}
+	}
+	return checks
+}
+
+func describeTerms(terms []Requirements) string {
+	var alternatives []string
+	for _, term := range terms {
+		var parts []string
+		for _, r := range term {
+			parts = append(parts, r.String())
+		}
+		alternatives = append(alternatives, strings.Join(parts, " and "))
+	}
+	return strings.Join(alternatives, ", or ")
+}
+
+func (f *fate) daemonChecks(m *market) (checks []check) {
+	pod := f.job.pod
+	for _, i := range m.daemonClashes(pod) {
+		d := m.daemons[i]
+		c := check{
+			rule:   "anti-affinity keeps the pod and a DaemonSet apart",
+			passes: func(s *berth) bool { return !d.offers.has(int(s.offer.index)) },
+			ofPod:  always(Change{Kind: Soften, Rule: RuleAntiAffinity, Key: LabelHostname}),
+		}
+		if at := slices.IndexFunc(pod.HostPorts, func(p HostPort) bool { return portsClash([]HostPort{p}, d.pod.HostPorts) }); at >= 0 {
+			c.rule = fmt.Sprintf("a DaemonSet holds the pod's host port %d", pod.HostPorts[at].Port)
+			c.ofPod = always(Change{Kind: FreePort, From: int64(pod.HostPorts[at].Port)})
+		}
+		checks = append(checks, c)
+	}
+	return checks
+}
+
+func (f *fate) sizeChecks(dims dimensions) (checks []check) {
+	for d, amount := range dims.need(f.job.pod) {
+		name := dims.name(d)
+		c := check{
+			rule:      fmt.Sprintf("the pod requests %s %s", FormatAmount(name, amount), name),
+			passes:    func(s *berth) bool { return amount <= s.room[d] },
+			found:     func(s *berth) string { return "it has room for " + FormatAmount(name, max(s.room[d], 0)) },
+			shortfall: func(s *berth) float64 { return float64(amount-s.room[d]) / float64(max(amount, 1)) },
+		}
+		switch {
+		case amount == 0:
+			c.rule, c.found = "the DaemonSets need more "+name, nil
+		case name == Pods:
+			c.rule, c.found = "the node is at its limit of pods", nil
+		case d < len(dims.resources):
+			c.ofPod = func(s *berth) []Change {
+				if s.room[d] < 0 {
+					return nil
+				}
+				return []Change{{Kind: Shrink, Key: name, From: amount, To: s.room[d] / requestUnit(name) * requestUnit(name)}}
+			}
+		}
+		checks = append(checks, c)
+	}
+	return checks
+}
+
+// topologyChecks are left out for a pod that is placed, since the plan's counts include it.
+func (f *fate) topologyChecks() (checks []check) {
+	if f.placed {
+		return nil
+	}
+	for i := range f.job.rules {
+		r := &f.job.rules[i]
+		c := check{rule: f.describeRule(r), ofPod: always(Change{Kind: Soften, Rule: r.kind, Key: r.key()})}
+		switch {
+		case r.counter.view != nil:
+			c.passes, c.found = f.domainTest(r)
+		case r.kind == RuleAffinity:
+			c.passes = func(s *berth) bool { return s.counts[r.counter.id] > 0 || r.mayStart(f.census) }
+		default:
+			c.passes = func(s *berth) bool { return r.copies(s.counts[r.counter.id]) > 0 }
+		}
+		checks = append(checks, c)
+	}
+	return checks
+}
+
+func (f *fate) describeRule(r *rule) string {
+	for _, taken := range f.topology.ports {
+		if taken.counter == r.counter {
+			return fmt.Sprintf("the pod needs host port %d", taken.port.Port)
+		}
+	}
+	switch r.kind {
+	case RuleSpread:
+		return "the pod must spread over " + r.key()
+	case RuleAffinity:
+		return "the pod must join other pods, by " + r.key()
+	default:
+		return "anti-affinity keeps the pod from other pods, by " + r.key()
+	}
+}
+
+func (f *fate) domainTest(r *rule) (passes func(*berth) bool, found func(*berth) string) {
+	low, high := r.bounds(f.census)
+	counts := map[string]int32{}
+	for domain, count := range f.census.of(r.counter) {
+		counts[r.counter.view.domains.values[domain]] = count
+	}
+	passes = func(s *berth) bool {
+		value, present := s.label(r.key())
+		if !present {
+			return r.kind == RuleAntiAffinity
+		}
+		return low <= counts[value] && counts[value] <= high
+	}
+	found = func(s *berth) string {
+		value, present := s.label(r.key())
+		switch {
+		case !present:
+			return s.describeLabel(r.key())
+		case r.kind == RuleSpread:
+			return fmt.Sprintf("%s has %d of the pods, and the emptiest domain counts as %d", value, counts[value], r.emptiest(f.census))
+		default:
+			return fmt.Sprintf("%s has %d of them", value, counts[value])
+		}
+	}
+	return passes, found
+}
+
+func (f *fate) limitChecks(pool *poolInfo) (checks []check) {
+	for d, name := range pool.limited {
+		left := f.stock.headroom[pool.index][d]
+		if f.placed {
+			left = pool.Headroom[name]
+		}
+		checks = append(checks, check{
+			rule:    fmt.Sprintf("the NodePool's limits leave %s %s", FormatAmount(name, max(left, 0)), name),
+			passes:  func(s *berth) bool { return s.offer.capacity[d] <= left },
+			found:   func(s *berth) string { return "it takes " + FormatAmount(name, s.offer.capacity[d]) },
+			isLimit: true,
+		})
+	}
+	return checks
+}
