@@ -30,6 +30,8 @@ type Controller struct {
 	Options options.Options
 	// Invalid is what would stop the controller from starting with these settings.
 	Invalid error
+	// Observes marks a controller that changes nothing.
+	Observes bool
 	// Region is the container's AWS_REGION, if it has one.
 	Region string
 	// Unread names the sources of variables that were not read. Secrets never are.
@@ -65,12 +67,12 @@ func Find(ctx context.Context, reader client.Reader) (*Controller, error) {
 		if !isController(&deployment.Spec.Template) {
 			continue
 		}
-		c, observes := read(ctx, reader, deployment)
+		c := read(ctx, reader, deployment)
 		rank := 0
 		if ptr.Deref(deployment.Spec.Replicas, 1) > 0 {
 			rank += 2
 		}
-		if !observes {
+		if !c.Observes {
 			rank++
 		}
 		if rank > bestRank {
@@ -89,8 +91,7 @@ func Get(ctx context.Context, reader client.Reader, key client.ObjectKey) (*Cont
 	if err := reader.Get(ctx, key, &deployment); err != nil {
 		return nil, fmt.Errorf("reading Deployment %s: %w", key, err)
 	}
-	c, _ := read(ctx, reader, &deployment)
-	return c, nil
+	return read(ctx, reader, &deployment), nil
 }
 
 // isController also knows a chart installed under another name, by a variable that it always sets.
@@ -111,10 +112,10 @@ func mainContainer(containers []corev1.Container) *corev1.Container {
 	return &containers[max(at, 0)]
 }
 
-func read(ctx context.Context, reader client.Reader, deployment *appsv1.Deployment) (c *Controller, observes bool) {
+func read(ctx context.Context, reader client.Reader, deployment *appsv1.Deployment) *Controller {
 	container := mainContainer(deployment.Spec.Template.Spec.Containers)
 	env := environmentOf(ctx, reader, deployment.Namespace, container)
-	c = &Controller{Deployment: deployment, Region: cmp.Or(env.values["AWS_REGION"], env.values["AWS_DEFAULT_REGION"]), Unread: env.unread}
+	c := &Controller{Deployment: deployment, Region: cmp.Or(env.values["AWS_REGION"], env.values["AWS_DEFAULT_REGION"]), Unread: env.unread}
 
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
@@ -130,6 +131,6 @@ func read(ctx context.Context, reader client.Reader, deployment *appsv1.Deployme
 		args = append(args, env.expand(arg))
 	}
 	c.Invalid = errors.Join(flags.Parse(args), c.Options.Resolve(flags, func(name string) string { return env.values[name] }))
-	observes, _ = flags.GetBool("observe")
-	return c, observes
+	c.Observes, _ = flags.GetBool("observe")
+	return c
 }

@@ -62,7 +62,7 @@ func (c *Cloud) Validate(ctx context.Context, class *awsv1.EC2NodeClass, pools [
 	} else if err != nil {
 		return &InvalidError{ReasonUserDataInvalid, err.Error()}
 	}
-	choices := sample(v.catalog.Shapes(), pools)
+	choices := Sample(v.catalog.Shapes(), pools)
 	if c.opts.DisableDryRun || len(choices) == 0 {
 		return nil
 	}
@@ -115,8 +115,8 @@ func CheckTags(tags map[string]string) error {
 	return nil
 }
 
-// sample returns the on-demand offerings of one everyday type.
-func sample(shapes []*engine.Shape, pools []*karpv1.NodePool) []fleet.Choice {
+// Sample returns the on-demand offerings of one everyday type.
+func Sample(shapes []*engine.Shape, pools []*karpv1.NodePool) []fleet.Choice {
 	var allowed []engine.Requirements
 	for _, pool := range pools {
 		t := &pool.Spec.Template
@@ -172,7 +172,7 @@ func (c *Cloud) dryRun(ctx context.Context, request *fleet.Request, t *template.
 		if sdk.DryRunPassed(err) {
 			return nil
 		}
-		if !denied(err) {
+		if !sdk.Denied(err) {
 			break
 		}
 	}
@@ -206,13 +206,8 @@ func untilProfileShows(ctx context.Context, call func() error) (err error) {
 	return err
 }
 
-func denied(err error) bool {
-	code := sdk.Code(err)
-	return code == "UnauthorizedOperation" || strings.HasPrefix(code, "AccessDenied")
-}
-
 func verdict(err error, action, reason string) error {
-	if denied(err) {
+	if sdk.Denied(err) {
 		return &InvalidError{reason, fmt.Sprintf("the controller is not allowed ec2:%s: %s", action, sdk.Brief(err))}
 	}
 	return fmt.Errorf("rehearsing ec2:%s: %w", action, err)

@@ -53,6 +53,13 @@ func (r *Resolver) Subnets(ctx context.Context, terms []awsv1.SubnetSelectorTerm
 	})
 }
 
+// Free is how many addresses are left in a subnet that Subnets has returned.
+func (r *Resolver) Free(subnet string) int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return *r.addresses[subnet]
+}
+
 // Hold is addresses set aside for one launch, in one subnet of each zone that it may land in.
 type Hold struct {
 	// Subnets maps a zone to its subnet's id.

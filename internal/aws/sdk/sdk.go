@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -69,6 +70,12 @@ func Rejected(err error) bool {
 	response, ok := errors.AsType[*awshttp.ResponseError](err)
 	return ok && response.HTTPStatusCode() >= http.StatusBadRequest &&
 		response.HTTPStatusCode() < http.StatusInternalServerError && !Throttled(err)
+}
+
+// Denied reports whether IAM refused a call.
+func Denied(err error) bool {
+	code := Code(err)
+	return code == "UnauthorizedOperation" || strings.HasPrefix(code, "AccessDenied")
 }
 
 // DryRunPassed reports whether a call made with DryRun would have been allowed.
