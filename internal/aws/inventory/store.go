@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
@@ -60,11 +61,29 @@ func (s *Store) RefreshOnDemand(ctx context.Context) error {
 	return err
 }
 
+// spotDeadband is how far a spot price may stray before we take it up. Any smaller
+// change could tip a consolidation that was not quite worth its evictions.
+const spotDeadband = 0.05
+
+// keepSteady puts back the earlier prices that have hardly changed.
+func keepSteady(prices, earlier map[string]map[string]float64) {
+	for name, zones := range prices {
+		for zone, price := range zones {
+			if old := earlier[name][zone]; math.Abs(price-old) < spotDeadband*old {
+				zones[zone] = old
+			}
+		}
+	}
+}
+
 // RefreshSpot fetches spot prices.
 func (s *Store) RefreshSpot(ctx context.Context) error {
 	prices, err := SpotPrices(ctx, s.ec2, s.clock.Now())
 	if err == nil {
-		s.change(func() { s.spot = prices })
+		s.change(func() {
+			keepSteady(prices, s.spot)
+			s.spot = prices
+		})
 	}
 	return err
 }
