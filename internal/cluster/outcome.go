@@ -79,6 +79,16 @@ func (r *Review) Decide(round uint64) *Outcome {
 	return outcome
 }
 
+// Appraise weighs the consolidation of one node by itself. It returns nil if the node is no candidate.
+func (r *Review) Appraise(node *Node) *engine.Appraisal {
+	at := slices.IndexFunc(r.candidates, func(c *candidate) bool { return c.node.machine == node.machine })
+	if at < 0 {
+		return nil
+	}
+	review, _ := r.engineReview(r.candidates)
+	return new(engine.Appraise(&r.snapshot.Snapshot, review, r.candidates[at].Candidate))
+}
+
 func (o *Outcome) strand(c *candidate, why string) {
 	o.Stranded = append(o.Stranded, Verdict{Node: c.node, Reason: c.Reason, Obstacle: &Obstacle{Kind: ByPlacement, Text: why}})
 }

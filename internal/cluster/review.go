@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/engine"
@@ -40,6 +42,8 @@ type ReviewOptions struct {
 	Ripening map[string]int
 	// Spared has, by claim, until when a node is left alone.
 	Spared map[string]time.Time
+	// Moved, if set, reports whether the pod took the place of one that a move has lately evicted.
+	Moved func(*corev1.Pod) bool
 	// Distrusted has the claims whose pods the scheduler keeps placing worse than planned.
 	Distrusted map[string]bool
 	// Avoid has, by pool, the capacity types not to launch.
@@ -165,6 +169,11 @@ func (r *Review) addVerdict(verdict Verdict) {
 		Node: r.byName[node.Name], Pool: node.Pool, Reason: verdict.Reason,
 		Price: node.Price, Capacity: node.Capacity, Pods: pods.Pending, Evictions: evictions(node),
 	}}
+	for _, pod := range node.Pods {
+		if r.options.Moved != nil && IsMovable(pod) && r.options.Moved(pod) {
+			c.Moved += EvictionCost(pod)
+		}
+	}
 	if shape, _ := r.state.shapesFor(node.Pool).find(node.Labels); shape != nil {
 		c.DiskPrice = shape.DiskPrice
 	}

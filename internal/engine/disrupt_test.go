@@ -121,6 +121,16 @@ func TestDisrupt(t *testing.T) {
 			want:  []string{"Underutilized [node-1] -> [rival]"},
 		},
 		{
+			name: "but not one whose pods have just been moved", shapes: []*engine.Shape{large, priced("rival", 8, engine.OnDemand, 0.36)},
+			nodes:  []running{{shape: "large", pods: 8}},
+			adjust: func(_ *fleet, review *engine.Review) { review.Candidates[0].Moved = 8 },
+		},
+		{
+			name: "pods that have just been moved still move for a large saving", shapes: sizes, nodes: []running{{shape: "large", pods: 2}},
+			adjust: func(_ *fleet, review *engine.Review) { review.Candidates[0].Moved = 2 },
+			want:   []string{"Underutilized [node-1] -> [small]"},
+		},
+		{
 			name: "sold-out spot leaves the smaller on-demand node", shapes: append(slices.Clone(sizes), soldOutShape(priced("spot", 2, engine.Spot, 0.01))),
 			nodes: []running{{shape: "large", pods: 2}},
 			want:  []string{"Underutilized [node-1] -> [small]"},
@@ -228,6 +238,26 @@ func TestRecheckSeesThatTheRoomIsGone(t *testing.T) {
 	}
 }
 
+func TestAppraisalAgreesWithDisrupt(t *testing.T) {
+	large, oldSpot := priced("large", 8, engine.OnDemand, 0.39), priced("old", 8, engine.Spot, 0.3)
+	for refusal, shapes := range map[string][]*engine.Shape{
+		"":                {large, priced("small", 2, engine.OnDemand, 0.11)},
+		"not save enough": {large, priced("rival", 8, engine.OnDemand, 0.38)},
+		"under the gate":  append([]*engine.Shape{oldSpot}, spotTypes(20)...),
+		"have no node":    {soldOutShape(priced("only", 4, engine.OnDemand, 0.2))},
+	} {
+		f := smallFleet(shapes, []running{{shape: shapes[0].Name, pods: 2}})
+		snapshot, review := f.snapshot(), f.review(1)
+		got, moves := engine.Appraise(snapshot, review, review.Candidates[0]), engine.Disrupt(snapshot, review).Moves
+		if !strings.Contains(got.Refusal, refusal) || (got.Refusal == "") != (len(moves) == 1) {
+			t.Errorf("the refusal is %q beside the moves %v, want %q", got.Refusal, describeMoves(moves), refusal)
+		}
+		if refusal == "not save enough" && (got.Saving <= 0 || got.Needed <= got.Saving || len(got.Launches) != 1) {
+			t.Errorf("got %+v, want a launch that saves less than is needed", got)
+		}
+	}
+}
+
 func TestShrunkFleetSettlesCheaplyAndStaysStill(t *testing.T) {
 	for _, family := range enginetest.Families() {
 		t.Run(family.Name, func(t *testing.T) {
@@ -238,8 +268,8 @@ func TestShrunkFleetSettlesCheaplyAndStaysStill(t *testing.T) {
 			if price, fresh := f.price(), f.freshPrice(); price > fresh*1.15 {
 				t.Errorf("settled at %.2f USD/h, more than 15%% over a fresh plan's %.2f", price, fresh)
 			}
-			if pods := len(f.replicas()); f.evictions > pods {
-				t.Errorf("%d evictions for %d pods", f.evictions, pods)
+			if pods := len(f.replicas()); f.evictions > pods*3/4 || f.movedTwice() > pods/10 {
+				t.Errorf("%d evictions for %d pods, of which %d moved twice", f.evictions, pods, f.movedTwice())
 			}
 			if rounds := f.settle(t, 0.1); rounds > 0 {
 				t.Errorf("the settled fleet moved for %d more rounds", rounds)
@@ -248,7 +278,7 @@ func TestShrunkFleetSettlesCheaplyAndStaysStill(t *testing.T) {
 	}
 }
 
-func TestDriftedFleetIsReplacedWithMostPodsMovingOnce(t *testing.T) {
+func TestDriftedFleetIsReplacedWithPodsMovingOnce(t *testing.T) {
 	for _, family := range enginetest.Families() {
 		t.Run(family.Name, func(t *testing.T) {
 			f := newFleet(t, family.Snapshot(1000, 8))
@@ -260,7 +290,7 @@ func TestDriftedFleetIsReplacedWithMostPodsMovingOnce(t *testing.T) {
 			if slices.ContainsFunc(f.machines, func(m *machine) bool { return m.drifted }) {
 				t.Error("a drifted node is left")
 			}
-			if twice := f.movedTwice(); twice > 300 {
+			if twice := f.movedTwice(); twice > 50 {
 				t.Errorf("%d of 1000 pods moved twice", twice)
 			}
 		})

@@ -34,6 +34,8 @@ type Candidate struct {
 	Pods []Group
 	// Evictions is what evicting them costs, at 1 for an ordinary pod.
 	Evictions float64
+	// Moved is the part of Evictions for pods that have been moved lately.
+	Moved float64
 	// MinSaving is the least, in USD per hour, that removing the node has to save.
 	MinSaving float64
 }

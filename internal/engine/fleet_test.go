@@ -152,6 +152,9 @@ func (f *fleet) review(budgetShare float64) engine.Review {
 			Node: m.node, Pool: m.pool.Name, Reason: engine.Underutilized, Capacity: m.shape.Capacity,
 			Price: m.offering.Price, DiskPrice: m.shape.DiskPrice, Pods: groupsOf(m.replicas), Evictions: float64(len(m.replicas)),
 		}
+		for _, r := range m.replicas {
+			c.Moved += float64(min(r.moves, 1))
+		}
 		if len(m.replicas) == 0 {
 			c.Reason = engine.Empty
 		} else if m.drifted {
@@ -188,37 +191,41 @@ func (f *fleet) carryOut(tb testing.TB, outcome *engine.Outcome) {
 	for _, m := range f.machines {
 		m.node.Leaving = slices.ContainsFunc(outcome.NextInLine, func(c *engine.Candidate) bool { return c.Node == m.node })
 	}
-	var evicted []*replica
-	for _, move := range outcome.Moves {
-		for _, launch := range move.Launches {
-			f.launch(launch.Pool, launch.Shape, launch.Offering)
-		}
+	var pending []*replica
+	// Moves take turns, and all their nodes are closed from the start.
+	evicted := make([][]*replica, len(outcome.Moves))
+	for i, move := range outcome.Moves {
 		for _, c := range move.Remove {
 			at := slices.IndexFunc(f.machines, func(m *machine) bool { return m.node == c.Node })
-			evicted = append(evicted, f.machines[at].replicas...)
+			evicted[i] = append(evicted[i], f.machines[at].replicas...)
 			f.machines = slices.Delete(f.machines, at, at+1)
 		}
 	}
-	// Evictions go out in the move's order, and successors reach the scheduler in about that order.
-	arrival := map[*replica]float64{}
-	for _, move := range outcome.Moves {
-		for _, r := range evicted {
-			if at := slices.IndexFunc(move.Pods, func(g engine.Group) bool { return g.Pod == r.pod }); at >= 0 && arrival[r] == 0 {
-				arrival[r] = float64(at)/float64(len(move.Pods)) + 0.2*f.random.Float64()
+	for i, move := range outcome.Moves {
+		for _, launch := range move.Launches {
+			f.launch(launch.Pool, launch.Shape, launch.Offering)
+		}
+		f.snapshot()
+		for _, r := range f.inOrderOfArrival(move, evicted[i]) {
+			r.moves++
+			f.evictions++
+			if !f.schedule(r) {
+				pending = append(pending, r)
 			}
 		}
 	}
-	slices.SortStableFunc(evicted, func(a, b *replica) int { return cmp.Compare(arrival[a], arrival[b]) })
-	f.snapshot()
-	var pending []*replica
-	for _, r := range evicted {
-		r.moves++
-		f.evictions++
-		if !f.schedule(r) {
-			pending = append(pending, r)
-		}
-	}
 	f.provision(tb, pending)
+}
+
+// inOrderOfArrival has successors reach the scheduler in about the order of the move's evictions.
+func (f *fleet) inOrderOfArrival(move engine.Move, evicted []*replica) []*replica {
+	arrival := map[*replica]float64{}
+	for _, r := range evicted {
+		at := slices.IndexFunc(move.Pods, func(g engine.Group) bool { return g.Pod == r.pod })
+		arrival[r] = float64(at)/float64(len(move.Pods)) + 0.2*f.random.Float64()
+	}
+	slices.SortStableFunc(evicted, func(a, b *replica) int { return cmp.Compare(arrival[a], arrival[b]) })
+	return evicted
 }
 
 // schedule knows the rules of the workload families, in which a pod refers only to its own replicas.

@@ -163,7 +163,13 @@ const maxEvictionShare = 0.25
 // hurdle is what removing a node has to save to be worth its evictions.
 func (d *disruptor) hurdle(c *Candidate) float64 {
 	evictions := min(d.evictionPrice*c.Evictions, maxEvictionShare*c.cost())
-	return max(d.floor(c), evictions)
+	return max(d.floor(c), evictions) + d.reluctance(c)
+}
+
+// reluctance is what more it has to save because its pods have only just been moved.
+func (d *disruptor) reluctance(c *Candidate) float64 {
+	const repeatFactor, maxShare = 4, 0.5
+	return min(repeatFactor*d.evictionPrice*c.Moved, maxShare*c.cost())
 }
 
 // driftMinSaving holds while a pool's drifted nodes are being replaced, since their pods will fill smaller gaps anyway.
@@ -185,9 +191,11 @@ func (w *whatIf) swaps() bool {
 		!slices.ContainsFunc(w.hosts, func(h *host) bool { return h != nil && len(h.tenants) > 0 })
 }
 
+func (w *whatIf) spotToSpot() bool { return allSpot(w.remove) && w.launches(Spot) > 0 }
+
 // gain is what a consolidation saves beyond the hurdles of its nodes. It reports false if it must not be made.
 func (d *disruptor) gain(w *whatIf) (float64, bool) {
-	if w.unplacedPods() > 0 || !d.review.SpotToSpot && allSpot(w.remove) && w.launches(Spot) > 0 {
+	if w.unplacedPods() > 0 || !d.review.SpotToSpot && w.spotToSpot() {
 		return 0, false
 	}
 	gain := w.likelySaving()
@@ -195,7 +203,7 @@ func (d *disruptor) gain(w *whatIf) (float64, bool) {
 		gain -= d.hurdle(c)
 	}
 	if w.swaps() {
-		gain = w.saving() - d.floor(w.remove[0])
+		gain = w.saving() - d.floor(w.remove[0]) - d.reluctance(w.remove[0])
 	}
 	removed, launched := w.prices()
 	switch {
@@ -218,7 +226,7 @@ func (d *disruptor) move(reason Reason, w *whatIf) (Move, bool) {
 	terms := launchTerms{most: maxOptions}
 	// One spot node is replaced only by one of many cheaper types. Otherwise
 	// EC2 could pick a type that is at once worth replacing again.
-	needsChoice := reason == Underutilized && len(w.remove) == 1 && allSpot(w.remove) && w.launches(Spot) > 0
+	needsChoice := reason == Underutilized && len(w.remove) == 1 && w.spotToSpot()
 	if reason == Underutilized {
 		if _, ok := d.gain(w); !ok {
 			return move, false

@@ -2,6 +2,7 @@ package disruption
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -157,6 +158,51 @@ func TestNodesAreReplacedByWhatHasBecomeCheaper(t *testing.T) {
 	}
 }
 
+func TestMovedPodsRestBeforeASmallSaving(t *testing.T) {
+	scenario(t, func(h *harness) {
+		h.machine("first", "large", h.deploy(&app{name: "web", cpu: "2"}))
+		h.start()
+		h.until("shrunk", time.Minute, func() bool { return h.left("first") == 0 })
+		h.sell(append(shapes(), enginetest.Shape("rival", 2, 8, 1.7))...)
+		h.wantStill(restFor - time.Minute)
+		h.pass(2 * reviewEvery)
+		h.wantFleet(map[string]int{"rival": 1})
+	})
+}
+
+func TestSettledFleetStaysStillWhileSpotPricesWaver(t *testing.T) {
+	scenario(t, func(h *harness) {
+		random := rand.New(rand.NewPCG(1, 1))
+		waver := func() {
+			var market []*engine.Shape
+			for i := range 40 {
+				shape := enginetest.Shape(fmt.Sprint("type", i), 4, 16, 4)
+				shape.Offerings = enginetest.Offerings(engine.Spot, 2*(0.98+0.04*random.Float64()), "a")
+				market = append(market, shape)
+			}
+			h.sell(market...)
+		}
+		waver()
+		h.options.SpotToSpot = true
+		h.editPool(func(p *karpv1.NodePool) { p.Spec.Template.Spec.Requirements = nil })
+		web := h.deploy(&app{name: "web", cpu: "1"})
+		h.machines(10, "type0", web, web, web, web)
+		h.start()
+		for range 20 {
+			waver()
+			h.wantStill(30 * time.Second)
+		}
+		// The fleet is not merely stuck: a real fall in prices moves it.
+		market := slices.Clone(h.catalog.Load().Shapes())
+		for i, shape := range market[1:] {
+			market[i+1] = new(*shape)
+			market[i+1].Offerings = enginetest.Offerings(engine.Spot, 1, "a")
+		}
+		h.sell(market...)
+		h.untilTainted()
+	})
+}
+
 func TestMinimumSavingIsASetting(t *testing.T) {
 	scenario(t, func(h *harness) {
 		h.options.MinSaving = 0.6
@@ -213,7 +259,7 @@ func TestPolicies(t *testing.T) {
 				h.machine("light", "dear", h.deploy(&app{name: "db", cpu: "2"}))
 				h.machine("empty", "dear")
 				h.start()
-				h.settle()
+				h.pass(restFor + 2*reviewEvery)
 				h.wantFleet(want)
 				if policy == karpv1.ConsolidationPolicyBalanced {
 					h.wantEvent("ConsolidationApproved", "score")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/env"
@@ -41,8 +42,11 @@ type Controller struct {
 	options  cluster.ReviewOptions
 	news     news
 
+	successors successors
+
 	// The rest belongs to the loop.
 	moves    []*move
+	turn     turn
 	schedule schedule
 	wanted   map[string]*wish
 	setbacks setbacks
@@ -56,11 +60,12 @@ type Controller struct {
 func New(e *env.Env, launcher Launcher, options cluster.ReviewOptions) *Controller {
 	return &Controller{
 		Env: e, launcher: launcher, options: options,
-		news:     news{bell: kube.NewBell(), changed: true, stirredAt: e.Clock.Now()},
-		wanted:   map[string]*wish{},
-		setbacks: newSetbacks(),
-		misfires: misfires{heirs: map[string]heir{}},
-		reporter: newReporter(e),
+		news:       news{bell: kube.NewBell(), changed: true, stirredAt: e.Clock.Now()},
+		wanted:     map[string]*wish{},
+		setbacks:   newSetbacks(),
+		successors: successors{awaited: map[owner]vacancies{}, boundAt: map[types.UID]time.Time{}},
+		misfires:   misfires{heirs: map[string]heir{}},
+		reporter:   newReporter(e),
 	}
 }
 
@@ -109,6 +114,7 @@ func (c *Controller) reviewOptions() cluster.ReviewOptions {
 	options := c.options
 	options.Spared, options.Avoid = c.setbacks.current(c.Clock.Now())
 	options.Distrusted = c.misfires.distrusted(c.State, c.Clock.Now())
+	options.Moved = c.successors.has
 	return options
 }
 

@@ -13,6 +13,7 @@ import (
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/env/envtest"
 	"github.com/dovetail/dovetail/internal/controller/kube"
 )
@@ -88,6 +89,25 @@ func TestFleetRollsWithinTheBudgetAndEachPodMovesOnce(t *testing.T) {
 		h.wantEvictions(27)
 		if peak := h.count().mostTainted; peak != 3 {
 			h.T.Errorf("at most %d nodes were replaced at once", peak)
+		}
+	})
+}
+
+func TestMovesDoNotTakeEachOthersRoom(t *testing.T) {
+	scenario(t, func(h *harness) {
+		// Drained at once, the small pods would spread over all replacements, and leave the large ones none.
+		h.setBudgets(karpv1.Budget{Nodes: "100%"})
+		h.sell(shapes()[1])
+		small, large := h.deploy(&app{name: "a-small", cpu: "1"}), h.deploy(&app{name: "b-large", cpu: "4"})
+		h.machine("a", "medium", small, small, small, small)
+		h.machines(3, "medium", large)
+		h.start()
+		old := h.drift()
+		h.until("rolled", 2*time.Minute, func() bool { return h.left(old...) == 0 })
+		h.settle()
+		h.wantFleet(map[string]int{"medium": 4})
+		if got := h.count(); got.stranded > 0 || got.evictions != 7 || h.tainted(cluster.NextInLineTaint()) > 0 {
+			h.T.Errorf("%d evictions left %d pods without room, or a node is still next in line", got.evictions, got.stranded)
 		}
 	})
 }

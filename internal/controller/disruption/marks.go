@@ -38,10 +38,13 @@ func (m marks) moveShows() bool {
 // that neither accounts for is removed: that is how a move is undone, and how
 // the leftovers of an earlier process are cleared.
 func (c *Controller) syncMarks(ctx context.Context) error {
-	reasons := map[string]engine.Reason{}
+	reasons, held := map[string]engine.Reason{}, map[string]bool{}
 	for _, m := range c.moves {
 		for _, claim := range m.Claims() {
 			reasons[claim] = m.Reason
+		}
+		for _, launch := range m.replacements {
+			held[launch.Name] = m.awaitsTurn()
 		}
 	}
 	var urgent, hints []marks
@@ -50,10 +53,12 @@ func (c *Controller) syncMarks(ctx context.Context) error {
 			continue
 		}
 		wish := c.wanted[node.Claim.Name]
-		due := marks{node: node, reason: reasons[node.Claim.Name], nextInLine: wish != nil && wish.nextInLine}
-		if !due.moveShows() {
+		due := marks{node: node, reason: reasons[node.Claim.Name], nextInLine: held[node.Claim.Name] || wish != nil && wish.nextInLine}
+		_, replacement := held[node.Claim.Name]
+		wrongHint := node.Node != nil && node.IsNextInLine() != due.nextInLine
+		if !due.moveShows() || wrongHint && replacement {
 			urgent = append(urgent, due)
-		} else if node.Node != nil && node.IsNextInLine() != due.nextInLine {
+		} else if wrongHint {
 			hints = append(hints, due)
 		}
 	}

@@ -34,6 +34,9 @@ type move struct {
 	replacements      []cluster.Launch
 	// lookAt is the earliest time of the next look, the second or the last.
 	lookAt time.Time
+	// turnAt is when the move got its turn to drain, and evicting has the owners of its pods from then on.
+	turnAt   time.Time
+	evicting []owner
 	// deleting is set once the move is past undoing.
 	deleting, calledOff bool
 }
@@ -73,7 +76,7 @@ func (c *Controller) advance(ctx context.Context) error {
 			ready = append(ready, m)
 		}
 	}
-	err = c.finish(ctx, ready, catalogs, launches)
+	err = c.finish(ctx, c.takeTurns(ready), catalogs, launches)
 	for reason, some := range launches {
 		c.launcher.Launch(ctx, markReplacements(some), label(reason))
 	}
@@ -240,6 +243,9 @@ func (c *Controller) approve(m *move, removals []*removal, allowances map[string
 	}
 	if !m.deleting {
 		m.deleting = true
+		for _, r := range removals {
+			m.evicting = append(m.evicting, c.successors.await(r.node, c.Clock.Now())...)
+		}
 		c.reporter.decided(m.Move)
 		if m.Reason == engine.Underutilized {
 			c.misfires.watch(m, c.Clock.Now())

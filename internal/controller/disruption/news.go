@@ -38,6 +38,10 @@ func (c *Controller) Reconsider() { c.note(false, false) }
 // Observe is told of each change once State has it. before is nil for a new
 // object, and after for a deleted one.
 func (c *Controller) Observe(before, after client.Object) {
+	old, _ := before.(*corev1.Pod)
+	if pod, ok := after.(*corev1.Pod); ok && pod.Spec.NodeName != "" && (old == nil || old.Spec.NodeName == "") {
+		c.successors.bound(pod, c.Clock.Now())
+	}
 	if stirring := stirs(before, after); stirring || before == nil || after == nil || matters(before, after) {
 		c.note(stirring, isEdit(before, after))
 	}

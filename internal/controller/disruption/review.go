@@ -106,6 +106,7 @@ func (c *Controller) reviewIfDue(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.successors.forgetOld(now)
 	options := c.reviewOptions()
 	calm := now.Sub(s.stirredAt) >= calmAfter
 	options.OnlyEmpty = !calm && now.Sub(s.owedSince) < restlessFor || c.orphansStarting(now)

@@ -1,0 +1,43 @@
+package engine
+
+import "fmt"
+
+// Appraisal weighs the consolidation of one node by itself.
+type Appraisal struct {
+	// Launches are the replacements that its pods would need.
+	Launches []Launch
+	// Saving is in USD per hour of instances, and Needed is the least that would do.
+	Saving, Needed float64
+	// Refusal is a clause that says why the move may not be made, or "".
+	Refusal string
+}
+
+// Appraise weighs one of review's candidates as Disrupt would, whatever the budgets.
+func Appraise(snapshot *Snapshot, review Review, c *Candidate) Appraisal {
+	d := newDisruptor(snapshot, review)
+	staying := func(node int32) bool { return !d.nodes[node].Leaving }
+	w := d.rehearsed(proposal{remove: []*Candidate{c}, destinations: d.nearby(d.destinations(Underutilized, staying))})
+	if w.unplacedPods() > 0 {
+		return Appraisal{Refusal: "its pods would have no node: " + w.explain()[0].Reason()}
+	}
+	removed, launched := w.prices()
+	a := Appraisal{Saving: removed - launched, Needed: removed * review.MinSaving}
+	gain, pays := d.gain(w)
+	move, allowed := d.move(Underutilized, w)
+	a.Launches = move.Launches
+	switch {
+	case !review.SpotToSpot && w.spotToSpot():
+		a.Refusal = "spot is replaced by spot only under the gate SpotToSpotConsolidation"
+	case !pays:
+		a.Needed = max(a.Needed, a.Saving-gain)
+		a.Refusal = "it would not save enough to be worth its evictions"
+	case !allowed && w.spotToSpot():
+		a.Refusal = fmt.Sprintf("fewer than %d cheaper spot types could replace it", spotDiversity)
+	case !allowed:
+		a.Refusal = "too few cheaper types could replace it to meet minValues"
+	}
+	if !pays {
+		a.Launches = w.plan(launchTerms{most: maxOptions}).Launches
+	}
+	return a
+}
