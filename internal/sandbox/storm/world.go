@@ -1,0 +1,108 @@
+package storm
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/dovetail/dovetail/internal/sandbox"
+)
+
+const (
+	// budget is every pool's.
+	budget = 2
+
+	// steadyPool is on demand and never interrupted, so nothing excuses harm to its guarded and pinned pods.
+	steadyPool, spotPool, staticPool = "steady", "spot", "static"
+	staticReplicas                   = 2
+	mainClass                        = "main"
+	// tenant is the role of the pools and classes that get deleted while in use.
+	tenant = "tenant"
+
+	guardedApp, pinnedApp = "guarded", "pinned"
+	guardedReplicas       = 5
+)
+
+//go:embed manifests
+var manifests embed.FS
+
+// values fill the variables of a manifest. Those that are left out are empty.
+type values map[string]string
+
+func (s *storm) apply(ctx context.Context, manifest string, with values) error {
+	text, err := manifests.ReadFile("manifests/" + manifest + ".yaml")
+	if err != nil {
+		return err
+	}
+	filled := os.Expand(string(text), func(name string) string { return with[name] })
+	return s.insist(ctx, func(ctx context.Context) error { return s.box.Apply(ctx, []byte(filled)) })
+}
+
+func (s *storm) addClass(ctx context.Context, name string) error {
+	return s.apply(ctx, "class", values{"NAME": name, "SUBNETS": sandbox.ClusterName})
+}
+
+func (s *storm) addPool(ctx context.Context, name, role, class, spec string) error {
+	markets := "on-demand"
+	if role == spotPool {
+		markets += ", spot"
+	}
+	return s.apply(ctx, "pool", values{"NAME": name, "ROLE": role, "CLASS": class, "SPEC": spec, "MARKETS": markets, "BUDGET": strconv.Itoa(budget)})
+}
+
+func tenantName(generation int) string { return fmt.Sprint(tenant, "-", generation) }
+
+func (s *storm) addTenant(ctx context.Context, generation int) error {
+	name := tenantName(generation)
+	return errors.Join(s.addClass(ctx, name), s.addPool(ctx, name, tenant, name, ""))
+}
+
+func (s *storm) deploy(ctx context.Context) error {
+	app := func(name, role string, replicas int, annotation string) error {
+		return s.apply(ctx, "app", values{"NAME": name, "ROLE": role, "REPLICAS": strconv.Itoa(replicas), "ANNOTATION": annotation})
+	}
+	return errors.Join(
+		s.addClass(ctx, mainClass),
+		s.addPool(ctx, steadyPool, steadyPool, mainClass, ""),
+		s.addPool(ctx, spotPool, spotPool, mainClass, ""),
+		s.addPool(ctx, staticPool, staticPool, mainClass, fmt.Sprint("replicas: ", staticReplicas)),
+		s.addTenant(ctx, 0),
+		// It is there from start to end, so that every collection and every deletion of a class meets it.
+		s.addUnreadableClaim(ctx, unreadable),
+		app(guardedApp, steadyPool, guardedReplicas, ""),
+		app(pinnedApp, steadyPool, 1, `karpenter.sh/do-not-disrupt: "true"`),
+		app("web", steadyPool, 4, ""),
+		app("batch", spotPool, 8, ""),
+		app(tenant, tenant, 3, ""),
+		s.apply(ctx, "rest", nil),
+	)
+}
+
+// workloadLane injects no faults. It gives the controller work.
+func (s *storm) workloadLane() lane {
+	edit := func(path string, patch func(*rand.Rand) string) card {
+		return func(ctx context.Context, dice *rand.Rand) error {
+			text := patch(dice)
+			s.journal.note("%s gets %s", path, text)
+			return s.patch(ctx, path, text)
+		}
+	}
+	scale := func(app string, most int) card {
+		return edit(deployments+"/"+app, func(dice *rand.Rand) string { return fmt.Sprintf(`{"spec":{"replicas":%d}}`, 1+dice.IntN(most)) })
+	}
+	// A Deployment and a NodePool have their templates' labels in the same place.
+	revise := func(path string) card {
+		return edit(path, func(dice *rand.Rand) string {
+			return fmt.Sprintf(`{"spec":{"template":{"metadata":{"labels":{"revision":"%d"}}}}}`, dice.Uint32())
+		})
+	}
+	return lane{4 * time.Second, []card{
+		scale("web", 12), scale("web", 12), scale("batch", 20), scale("batch", 20), scale("batch", 20), scale(tenant, 6),
+		revise(deployments + "/web"), revise(pools + "/" + steadyPool), revise(pools + "/" + spotPool),
+	}}
+}
