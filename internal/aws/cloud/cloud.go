@@ -84,6 +84,7 @@ type Cloud struct {
 	templates    *template.Store
 	instances    *instance.Service
 	launcher     *fleet.Launcher
+	estate       estate
 	shifts       shifts
 	chores       []*chore
 

@@ -67,6 +67,11 @@ func (c *Cloud) Launch(ctx context.Context, claim *karpv1.NodeClaim, class *awsv
 		awsv1.AnnotationNodeClassHashVersion: awsv1.HashVersion,
 		awsv1.AnnotationInstanceProfile:      class.Status.InstanceProfile,
 	}}
+	if adopted == nil {
+		if adopted, err = l.inherited(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if adopted != nil {
 		// The class may have changed since. What it was then went on the claim with the intent.
 		for key := range l.annotations {

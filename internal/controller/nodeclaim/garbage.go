@@ -98,7 +98,8 @@ func (c *Collector) unclaimed(instances []*cloud.Instance, claims []*karpv1.Node
 	}
 	return slices.DeleteFunc(slices.Clone(instances), func(instance *cloud.Instance) bool {
 		return claimed[instance.ProviderID] || launching[instance.LaunchID] || instance.Terminating() ||
-			c.Clock.Since(instance.LaunchTime) <= youngInstance
+			c.Clock.Since(instance.LaunchTime) <= youngInstance ||
+			slices.ContainsFunc(claims, func(claim *karpv1.NodeClaim) bool { return cloud.MayInherit(claim, instance) })
 	})
 }
 

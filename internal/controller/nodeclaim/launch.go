@@ -42,6 +42,12 @@ func (l *Lifecycle) attemptLaunch(ctx context.Context, m *machine) (settled bool
 	if m.class == nil {
 		return true, l.Retire(ctx, m.stored, "nodeclass_not_ready")
 	}
+	l.inherit(ctx)
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	ctx, cancel := withLaunchGrace(ctx)
+	defer cancel()
 	launched, err := l.Cloud.Launch(ctx, m.stored, m.class, m.pool)
 	m.now = l.Clock.Now()
 	switch {

@@ -32,6 +32,7 @@ const (
 
 // Cloud is the part of *cloud.Cloud that this package uses.
 type Cloud interface {
+	Inherit(context.Context, []*karpv1.NodeClaim) error
 	Launch(context.Context, *karpv1.NodeClaim, *awsv1.EC2NodeClass, *karpv1.NodePool) (*cloud.Launched, error)
 	PendingLabels(context.Context, *karpv1.NodeClaim, *awsv1.EC2NodeClass) (labels map[string]string, ready bool, err error)
 	Learn(*awsv1.EC2NodeClass, *karpv1.NodeClaim, *corev1.Node)
@@ -61,6 +62,8 @@ type Lifecycle struct {
 	Gate     Gate
 	Outcomes Outcomes
 	Activity *Activity
+
+	inherited sync.Once
 
 	mu       sync.Mutex
 	memories map[string]*memory
