@@ -133,6 +133,19 @@ func TestUnknownErrorOnManySpotTypesEndsSpotAtOnce(t *testing.T) {
 	equal(t, "set aside", w.unavailable(), w.offerings(w.class, func(o engine.Offering) bool { return o.CapacityType == engine.Spot }))
 }
 
+func TestUnknownErrorOnManyOnDemandTypesPausesBeforeTheNext(t *testing.T) {
+	w := newWorld(t)
+	w.Break(awssim.Fault{Kind: awssim.SoldOut, Code: "NeverHeardOf"})
+	_ = w.fails(w.claim(onDemand), cloud.ErrInsufficientCapacity)
+	all := w.offerings(w.class, func(o engine.Offering) bool { return o.CapacityType == engine.OnDemand })
+	equal(t, "set aside", w.unavailable(), all)
+
+	w.Clock.Step(shortage.Pause)
+	if left := len(w.unavailable()); left == 0 || left > len(all)/2 {
+		t.Errorf("%d of %d offerings are aside after the pause, want only those that failed", left, len(all))
+	}
+}
+
 func TestFaultsGiveAReasonAndSetNothingAside(t *testing.T) {
 	w := newWorld(t)
 	check := func(want string) {

@@ -176,9 +176,9 @@ func (fs Failures) Shortages(r *Request, site shortage.Scope) (scopes []shortage
 	allFailed := !slices.ContainsFunc(r.Options, func(o Option) bool {
 		return !slices.ContainsFunc(fs, func(f Failure) bool { return f.covers(o) })
 	})
-	if r.Market == Spot && unknownTypes.Len() >= manyTypes && allFailed {
-		// Trying hundreds of types in turn would keep the pods from on-demand for minutes.
-		scopes = append(scopes, shortage.Scope{Class: site.Class, CapacityType: engine.Spot})
+	if unknownTypes.Len() >= manyTypes && allFailed {
+		// Otherwise hundreds of types would be tried in turn, as fast as EC2 refuses them.
+		scopes = append(scopes, shortage.Scope{Class: site.Class, CapacityType: r.Market.CapacityType()})
 	}
 	return scopes, reservations
 }

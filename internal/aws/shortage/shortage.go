@@ -10,10 +10,16 @@ import (
 
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	"github.com/dovetail/dovetail/internal/catalog"
+	"github.com/dovetail/dovetail/internal/engine"
 )
 
-// Life is how long something stays set aside.
-const Life = 3 * time.Minute
+const (
+	// Life is how long something stays set aside.
+	Life = 3 * time.Minute
+	// Pause takes its place for all of a class's on-demand. That has nothing to fall back
+	// on, so the next types must get their turn while those that failed are still aside.
+	Pause = 15 * time.Second
+)
 
 // Scope is what a failure rules out. An empty field stands for all.
 type Scope struct {
@@ -22,6 +28,13 @@ type Scope struct {
 	Subnet                           string
 	PlacementGroup                   string
 	Partition                        int
+}
+
+func (s Scope) life() time.Duration {
+	if s == (Scope{Class: s.Class, CapacityType: engine.OnDemand}) {
+		return Pause
+	}
+	return Life
 }
 
 // Set is the scopes that were set aside at one instant. It never changes.
@@ -63,7 +76,7 @@ func (l *Log) update(add []Scope) *Set {
 	}
 	for _, scope := range add {
 		if !l.current.has(scope) {
-			edit()[scope] = now.Add(Life)
+			edit()[scope] = now.Add(scope.life())
 		}
 	}
 	after := l.current
