@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,13 +14,15 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/dovetail/dovetail/internal/aws/cloud"
+	"github.com/dovetail/dovetail/internal/controller/metrics"
 	"github.com/dovetail/dovetail/internal/controller/options"
 )
 
 // connectCloud tells the AWS side what nodes need to know to join this cluster.
-func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.Interface, o *options.Options, log *slog.Logger) (*cloud.Cloud, error) {
+func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.Interface, o *options.Options, series *metrics.Metrics, log *slog.Logger) (*cloud.Cloud, error) {
 	settings := cloud.Options{
 		ClusterName:      o.ClusterName,
 		ClusterEndpoint:  o.ClusterEndpoint,
@@ -57,11 +60,17 @@ func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.I
 	if settings.ClusterDNS, err = clusterDNS(ctx, mgr.GetAPIReader(), log); err != nil {
 		return nil, err
 	}
-	config, err := cloud.LoadConfig(ctx)
+	config, err := awsConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return cloud.New(ctx, config, settings)
+}
+
+func awsConfig(ctx context.Context) (aws.Config, error) {
+	config, err := cloud.LoadConfig(ctx)
+	config.APIOptions = append(config.APIOptions, metrics.AWSRequests(ctrlmetrics.Registry))
+	return config, err
 }
 
 // clusterDNS is "" if the cluster has no kube-dns for us to read. A passing

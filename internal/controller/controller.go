@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/aws/cloud"
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/buffer"
@@ -36,6 +37,7 @@ import (
 	"github.com/dovetail/dovetail/internal/controller/provisioning"
 	"github.com/dovetail/dovetail/internal/controller/repair"
 	"github.com/dovetail/dovetail/internal/controller/steering"
+	"github.com/dovetail/dovetail/internal/version"
 )
 
 // Run runs the controller until ctx ends or the Lease is lost. It sets
@@ -48,15 +50,14 @@ func Run(ctx context.Context, o *options.Options, stdout, stderr io.Writer) erro
 	for _, note := range o.Unsupported() {
 		log.WarnContext(ctx, "setting has no effect yet", "setting", note)
 	}
-	if o.MemoryLimit > 0 {
-		debug.SetMemoryLimit(o.MemoryLimit / 10 * 9)
-	}
+	tuneRuntime(o)
 
 	config, err := clientconfig.GetConfig()
 	if err != nil {
 		return fmt.Errorf("finding the cluster (set KUBECONFIG, or run in a pod): %w", err)
 	}
 	config.QPS, config.Burst = float32(o.KubeClientQPS), o.KubeClientBurst
+	config.Wrap(metrics.KubeRequests(ctrlmetrics.Registry))
 	mgr, feed, err := newManager(config, o)
 	if err != nil {
 		return err
@@ -68,7 +69,8 @@ func Run(ctx context.Context, o *options.Options, stdout, stderr io.Writer) erro
 	if err := kube.AddIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return explain(err)
 	}
-	provider, err := connectCloud(ctx, mgr, clients, o, log)
+	series := metrics.New(ctrlmetrics.Registry)
+	provider, err := connectCloud(ctx, mgr, clients, o, series, log)
 	if err != nil {
 		return err
 	}
@@ -78,10 +80,15 @@ func Run(ctx context.Context, o *options.Options, stdout, stderr io.Writer) erro
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.CoreV1().Events("")})
 	recorder := broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: kube.EventSource})
 
-	if err := assemble(ctx, mgr, feed, provider, newEnv(mgr, recorder, o, log), o); err != nil {
+	e := newEnv(mgr, recorder, series, o, log)
+	gauges := newGauges(feed, provider, e, o)
+	if err := assemble(ctx, mgr, feed, provider, gauges, e, o); err != nil {
 		return explain(err)
 	}
-	log.InfoContext(ctx, "starting", "cluster", o.ClusterName, "featureGates", o.Gates.String())
+	if err := serveMetrics(mgr, o, metrics.Handler(ctrlmetrics.Registry, gauges)); err != nil {
+		return err
+	}
+	log.InfoContext(ctx, "starting", "version", version.Get().Version, "cluster", o.ClusterName, "featureGates", o.Gates.String())
 	return start(ctx, mgr, feed)
 }
 
@@ -92,7 +99,7 @@ func explain(err error) error {
 	return fmt.Errorf("starting the controller: %w", err)
 }
 
-func newEnv(mgr manager.Manager, recorder record.EventRecorder, o *options.Options, log *slog.Logger) *env.Env {
+func newEnv(mgr manager.Manager, recorder record.EventRecorder, series *metrics.Metrics, o *options.Options, log *slog.Logger) *env.Env {
 	wallClock := clock.RealClock{}
 	return &env.Env{
 		Client: mgr.GetClient(),
@@ -102,23 +109,34 @@ func newEnv(mgr manager.Manager, recorder record.EventRecorder, o *options.Optio
 			RelaxMinValues:    o.MinValuesPolicy == options.MinValuesBestEffort,
 		}),
 		Events:          kube.NewEvents(recorder, wallClock),
-		Metrics:         metrics.New(ctrlmetrics.Registry),
+		Metrics:         series,
 		Clock:           wallClock,
 		Log:             log,
 		ConditionEvents: !o.DisableObservability,
 	}
 }
 
-func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cloud.Cloud, e *env.Env, o *options.Options) error {
+func newGauges(feed *feed, provider *cloud.Cloud, e *env.Env, o *options.Options) *metrics.Cluster {
+	return &metrics.Cluster{
+		Metrics: e.Metrics, State: e.State, Catalog: provider.Catalog, Clock: e.Clock,
+		Synced: feed.synced, Started: e.Clock.Now(), Detailed: !o.DisableObservability,
+		Objects: metrics.Objects{
+			Pods: lister[*corev1.Pod](feed), Nodes: lister[*corev1.Node](feed), Claims: lister[*karpv1.NodeClaim](feed),
+			Pools: lister[*karpv1.NodePool](feed), Classes: lister[*awsv1.EC2NodeClass](feed),
+		},
+	}
+}
+
+func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cloud.Cloud, gauges *metrics.Cluster, e *env.Env, o *options.Options) error {
 	activity, health := &nodeclaim.Activity{}, &nodepool.Health{}
 	steerer := steering.New(e, !o.DisableSteering, o.SteeringMaxWait)
-	provisioner := provisioning.New(e, provider, provisioning.Options{
+	provisioner := provisioning.New(e, metered{provider, e, "provisioner"}, provisioning.Options{
 		BatchIdle:   o.BatchIdle,
 		BatchMax:    o.BatchMax,
 		StaticPools: o.Gates.StaticCapacity,
 		Planned:     steerer.Planned,
 	})
-	lifecycle := &nodeclaim.Lifecycle{Env: e, Cloud: provider, Gate: steerer, Outcomes: health, Activity: activity}
+	lifecycle := &nodeclaim.Lifecycle{Env: e, Cloud: metered{provider, e, "nodeclaim.lifecycle"}, Gate: steerer, Outcomes: health, Activity: activity}
 	disruptor := disruption.New(e, provisioner, cluster.ReviewOptions{
 		MinSaving:    o.MinSaving,
 		SpotToSpot:   o.Gates.SpotToSpotConsolidation,
@@ -133,18 +151,16 @@ func assemble(ctx context.Context, mgr manager.Manager, feed *feed, provider *cl
 	provider.OnChange(reconsider)
 
 	errs := []error{
-		feed.connect(ctx, e, provisioner.Observe, steerer.Observe, disruptor.Observe),
+		feed.connect(ctx, e, gauges.Observe, announcer(e, mgr.Elected()), provisioner.Observe, steerer.Observe, disruptor.Observe),
+		mgr.Add(gauges),
 		mgr.Add(provider),
 		mgr.Add(provisioner),
 		mgr.Add(steerer),
 		mgr.Add(disruptor),
-		(&disruption.Drift{Env: e, Cloud: provider}).Setup(mgr),
+		(&disruption.Drift{Env: e, Cloud: metered{provider, e, "nodeclaim.disruption"}}).Setup(mgr),
 		lifecycle.Setup(mgr, steerer.Opened()),
 		(&nodepool.Reconciler{Env: e, Health: health}).Setup(mgr),
 		(&nodeclass.Reconciler{Env: e, Cloud: provider}).Setup(mgr),
-		ctrlmetrics.Registry.Register(&metrics.Gauges{
-			Client: e.Client, State: e.State, Catalog: provider.Catalog, Leading: mgr.Elected(), Pools: !o.DisableObservability,
-		}),
 	}
 	responder := interruption.NewResponder(e)
 	errs = append(errs, mgr.Add(&interruption.StatusPoller{Responder: responder, Statuses: provider}))

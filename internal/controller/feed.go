@@ -3,6 +3,8 @@ package controller
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +32,23 @@ type feed struct {
 	cache.Cache
 	env       *env.Env
 	delivered []toolscache.InformerSynced
+	stores    map[reflect.Type]toolscache.Store
+}
+
+func (f *feed) synced() bool {
+	return !slices.ContainsFunc(f.delivered, func(synced toolscache.InformerSynced) bool { return !synced() })
+}
+
+// lister returns the cache's own objects of a connected kind. A client's List would copy each.
+func lister[T client.Object](f *feed) func() []T {
+	return func() []T {
+		stored := f.stores[reflect.TypeFor[T]()].List()
+		objects := make([]T, len(stored))
+		for i, object := range stored {
+			objects[i], _ = object.(T)
+		}
+		return objects
+	}
 }
 
 func (f *feed) WaitForCacheSync(ctx context.Context) bool {
@@ -38,7 +57,7 @@ func (f *feed) WaitForCacheSync(ctx context.Context) bool {
 
 // connect must be called before the manager starts.
 func (f *feed) connect(ctx context.Context, e *env.Env, observers ...observer) error {
-	f.env = e
+	f.env, f.stores = e, map[reflect.Type]toolscache.Store{}
 	changed := func(before, after client.Object) {
 		if after != nil {
 			e.State.Set(after)
@@ -67,7 +86,11 @@ func (f *feed) connect(ctx context.Context, e *env.Env, observers ...observer) e
 		if err != nil {
 			return fmt.Errorf("watching %T: %w", kind, err)
 		}
-		f.delivered = append(f.delivered, registration.HasSynced)
+		shared, ok := informer.(toolscache.SharedInformer)
+		if !ok {
+			return fmt.Errorf("the informer of %T has no store", kind)
+		}
+		f.delivered, f.stores[reflect.TypeOf(kind)] = append(f.delivered, registration.HasSynced), shared.GetStore()
 	}
 	return nil
 }

@@ -4,18 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net"
 	"net/http"
-	"net/http/pprof"
-	"slices"
-	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -36,16 +30,6 @@ func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), api.AddToScheme(scheme)); err != nil {
 		return nil, nil, err
 	}
-	address := func(port uint16) string { return net.JoinHostPort(o.BindAddress, strconv.Itoa(int(port))) }
-	handlers := map[string]http.Handler{}
-	if o.EnableProfiling {
-		maps.Copy(handlers, map[string]http.Handler{
-			"/debug/pprof/":        http.HandlerFunc(pprof.Index),
-			"/debug/pprof/profile": http.HandlerFunc(pprof.Profile),
-			"/debug/pprof/symbol":  http.HandlerFunc(pprof.Symbol),
-			"/debug/pprof/trace":   http.HandlerFunc(pprof.Trace),
-		})
-	}
 	if !o.DisableLeaderElection {
 		config.Wrap(leader.NewFence(clock.RealClock{}).Wrap)
 	}
@@ -58,8 +42,8 @@ func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed
 			feed.Cache, err = cache.New(config, options)
 			return feed, err
 		},
-		Metrics:                       metricsserver.Options{BindAddress: address(o.MetricsPort), ExtraHandlers: handlers},
-		HealthProbeBindAddress:        address(o.HealthProbePort),
+		Metrics:                       metricsserver.Options{BindAddress: "0"}, // See serveMetrics.
+		HealthProbeBindAddress:        address(o, o.HealthProbePort),
 		LeaderElection:                !o.DisableLeaderElection,
 		LeaderElectionID:              o.LeaderElectionName,
 		LeaderElectionNamespace:       o.LeaderElectionNamespace,
@@ -93,7 +77,7 @@ func start(ctx context.Context, mgr manager.Manager, feed *feed) error {
 		return err
 	case <-ctx.Done():
 	}
-	if slices.ContainsFunc(feed.delivered, func(synced toolscache.InformerSynced) bool { return !synced() }) {
+	if !feed.synced() {
 		return nil
 	}
 	return <-done

@@ -153,6 +153,9 @@ func (r *reporter) awaiting(replacement *cluster.Node, m *cluster.Move) {
 
 func (r *reporter) decided(m *cluster.Move) {
 	r.Metrics.DisruptionDecisions.WithLabelValues(decision(m), label(m.Reason), kind(m)).Inc()
+	if m.Reason != engine.Drifted {
+		r.Metrics.Savings.WithLabelValues(label(m.Reason)).Add(max(m.Saving, 0))
+	}
 	counted := map[string]bool{}
 	for _, node := range m.Remove {
 		score, balanced := m.Scores[node.Pool]

@@ -155,6 +155,7 @@ func evict(ctx context.Context, e *env.Env, pod *corev1.Pod) string {
 	countEviction(e, err)
 	switch {
 	case err == nil:
+		e.Metrics.Evicted(e.State.NodeNamed(pod.Spec.NodeName))
 		e.Events.Normal(pod, "Evicted", "Evicted from node "+pod.Spec.NodeName+", which is being removed")
 		return ""
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err):

@@ -68,7 +68,10 @@ func (e *Env) Retire(ctx context.Context, claim *karpv1.NodeClaim, reason string
 	if kube.Deleting(claim) {
 		return nil
 	}
+	// The drain may begin before the deletion returns.
+	e.Metrics.Retiring(claim, reason)
 	if err := kube.Delete(ctx, e.Client, claim); err != nil {
+		e.Metrics.Retiring(claim, "")
 		return fmt.Errorf("deleting NodeClaim %s: %w", claim.Name, err)
 	}
 	e.Log.InfoContext(ctx, "deleting NodeClaim", "nodeClaim", claim.Name, "node", claim.Status.NodeName, "reason", reason)

@@ -73,10 +73,10 @@ func (e *Events) Record(object client.Object, event Event) {
 	e.recorder.Event(object, kind, event.Reason, event.Message)
 }
 
-// ConditionChanges records an event for each condition that became True or False.
+// ConditionChanges records an event for each condition that has a new status.
 func (e *Events) ConditionChanges(object client.Object, before, after []metav1.Condition) {
 	for _, condition := range after {
-		if condition.Status == metav1.ConditionUnknown || meta.IsStatusConditionPresentAndEqual(before, condition.Type, condition.Status) {
+		if !Transitioned(meta.FindStatusCondition(before, condition.Type), condition) {
 			continue
 		}
 		message := condition.Type + " is now " + string(condition.Status)

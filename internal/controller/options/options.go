@@ -59,8 +59,10 @@ type Options struct {
 	LeaderElectionName      string
 	LeaderElectionNamespace string
 	MemoryLimit             int64
+	CPURequests             int64
 	LogLevel                slog.Level
 	LogOutputPaths          []string
+	LogErrorOutputPaths     []string
 
 	InterruptionQueue string
 	EnableZonalShift  bool
@@ -76,8 +78,6 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.InterruptionQueue, "interruption-queue", "", "name of the SQS queue that receives EC2's interruption notices")
 	flags.BoolVar(&o.EnableZonalShift, "enable-zonal-shift", false, "launch and terminate nothing in a zone that the cluster is shifted away from")
 	flags.Bool("disable-controller-warmup", true, "no effect: a standby always fills its caches")
-	flags.Int64("cpu-requests", 1000, "no effect: concurrency does not depend on CPU")
-	flags.StringSlice("log-error-output-paths", []string{"stderr"}, "no effect: errors are logged with everything else")
 	flags.String("karpenter-service", "", "no effect")
 }
 
@@ -113,15 +113,17 @@ func (o *Options) registerProcess(flags *pflag.FlagSet) {
 	flags.Uint16Var(&o.MetricsPort, "metrics-port", 8080, "port of /metrics")
 	flags.Uint16Var(&o.HealthProbePort, "health-probe-port", 8081, "port of /healthz and /readyz")
 	flags.BoolVar(&o.EnableProfiling, "enable-profiling", false, "serve /debug/pprof/ on the metrics port")
-	flags.BoolVar(&o.DisableObservability, "disable-cluster-state-observability", false, "no NodePool gauges, and no events on condition changes")
+	flags.BoolVar(&o.DisableObservability, "disable-cluster-state-observability", false, "no metrics of single pods, nodes, claims and pools, and no events on their conditions")
 	flags.IntVar(&o.KubeClientQPS, "kube-client-qps", 200, "requests per second to the API server, per kind")
 	flags.IntVar(&o.KubeClientBurst, "kube-client-burst", 300, "burst of requests to the API server, per kind")
 	flags.BoolVar(&o.DisableLeaderElection, "disable-leader-election", false, "act without holding the Lease")
 	flags.StringVar(&o.LeaderElectionName, "leader-election-name", "karpenter-leader-election", "name of the Lease")
 	flags.StringVar(&o.LeaderElectionNamespace, "leader-election-namespace", "", "namespace of the Lease (default: the pod's own)")
 	flags.Int64Var(&o.MemoryLimit, "memory-limit", -1, "the container's memory limit in bytes; the garbage collector aims at 90% of it")
+	flags.Int64Var(&o.CPURequests, "cpu-requests", 1000, "the container's CPU request in millicores; the controller runs on that many cores, or on 4 if that is more")
 	flags.TextVar(&o.LogLevel, "log-level", slog.LevelInfo, "debug, info or error")
 	flags.StringSliceVar(&o.LogOutputPaths, "log-output-paths", []string{"stdout"}, "where to log: stdout, stderr or files")
+	flags.StringSliceVar(&o.LogErrorOutputPaths, "log-error-output-paths", []string{"stderr"}, "where to say that a log line could not be written")
 }
 
 // Resolve fills each setting that was not given as a flag from its environment

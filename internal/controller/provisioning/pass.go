@@ -49,8 +49,10 @@ func (p *Provisioner) pass(ctx context.Context) error {
 	snapshot := p.State.Snapshot(supply.catalogs)
 	decision := &cluster.Decision{}
 	if len(snapshot.Pending) > 0 {
+		planned := p.Metrics.Planning(metricsLabel, snapshot.Pending)
 		plan := engine.Solve(&snapshot.Snapshot)
 		decision = snapshot.Decide(plan)
+		planned(countRefused(decision.Unplaced))
 		took := p.Clock.Since(start)
 		p.Metrics.SchedulingDuration.WithLabelValues(metricsLabel).Observe(took.Seconds())
 		p.logPlan(ctx, decision, plan.Price(), took)
@@ -58,6 +60,7 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		p.Launch(ctx, decision.Launches, provisioned)
 		p.reportBarren(supply, plan.Unplaced)
 	}
+	p.Metrics.Decided(decision, snapshot.Skipped, start)
 	for _, claim := range decision.Deserted {
 		err = errors.Join(err, p.Retire(ctx, claim, "launch_failed"))
 	}
