@@ -13,6 +13,8 @@ import (
 // completeWithin keeps a cluster that does not answer from hanging the shell.
 const completeWithin = 3 * time.Second
 
+var completeManifests = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
+
 // completeFlag panics if the flag does not exist, which any run of the program shows.
 func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
 	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {

@@ -58,28 +58,40 @@ func TestPlanOutput(t *testing.T) {
 			if code != test.code || stderr != "" {
 				t.Fatalf("exit status %d, want %d\n%s", code, test.code, stderr)
 			}
-			got = solveTime.ReplaceAllString(got, `"solveSeconds": 0`)
-			path := golden + ".golden"
-			if *updatePlans {
-				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(string(want), got); diff != "" {
-				t.Errorf("output (-want +got; -update-plans rewrites it):\n%s", diff)
-			}
+			checkPlanGolden(t, golden+".golden", solveTime.ReplaceAllString(got, `"solveSeconds": 0`))
 		})
+	}
+}
+
+func checkPlanGolden(t *testing.T, path, got string) {
+	t.Helper()
+	if *updatePlans {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("%s (-want +got; -update-plans rewrites it):\n%s", path, diff)
 	}
 }
 
 func TestPlanRefusesBadInput(t *testing.T) {
 	const pool = "-f testdata/plan/pool.yaml "
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "absent"))
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	for want, test := range map[string]struct{ args, stdin string }{
-		"plan needs manifests":                  {"", ""},
+		"no cluster is configured":              {"", ""},
+		"no cluster is configured: set":         {pool + "--live", ""},
+		"--context has no effect":               {pool + "--context prod", ""},
+		`context "prod" does not exist`:         {"--context prod", ""},
+		"give one":                              {pool + "--live --dump x", ""},
+		"cannot both read":                      {"-f - --dump -", ""},
+		"the edit holds no workload":            {"-f - --dump testdata/plan/cluster.yaml", "{apiVersion: v1, kind: Service, metadata: {name: a}}"},
+		`absent\x1b[2J`:                         {"-f absent\x1b[2J", ""},
 		"absent.yaml":                           {"-f absent.yaml", ""},
 		"absent.json.gz":                        {pool + "--catalog absent.json.gz", ""},
 		`"xml", but must be one of json, table`: {pool + "-o xml", ""},

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/dovetail/dovetail/internal/terminal"
 )
 
 // exitError ends a command that has said all it has to with a status other than 0.
@@ -21,7 +24,7 @@ func (e exitError) Error() string { return fmt.Sprintf("exit status %d", e.code)
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return execute(ctx, newRootCommand())
+	return execute(ctx, invokedAs(newRootCommand(), os.Args))
 }
 
 func execute(ctx context.Context, root *cobra.Command) int {
@@ -33,15 +36,23 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	case errors.As(err, &exit):
 		return exit.code
 	default:
-		root.PrintErrln("dovetail:", err)
+		// An error may quote a server or a file.
+		lines := strings.Split(err.Error(), "\n")
+		for i := range lines {
+			lines[i] = terminal.Printable(lines[i])
+		}
+		root.PrintErrln("dovetail:", strings.Join(lines, "\n"))
 		return 1
 	}
 }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "dovetail",
-		Short:         "A Kubernetes node autoscaler for EC2 that serves Karpenter's API",
+		Use:   "dovetail",
+		Short: "A Kubernetes node autoscaler for EC2 that serves Karpenter's API",
+		Example: `  dovetail plan                # what could this cluster save?
+  dovetail plan -f examples/   # what would these manifests cost?
+  source <(dovetail completion bash)`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

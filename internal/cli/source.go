@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail/dovetail/internal/catalog/data"
 	"github.com/dovetail/dovetail/internal/cluster"
@@ -45,7 +48,7 @@ func (s *sourceFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&s.minValuesPolicy, "min-values-policy", "Strict", "Strict, or BestEffort to launch with fewer values than minValues")
 	flags.Float64Var(&s.minSaving, "consolidation-min-saving", engine.DefaultMinSaving, "fraction of the removed nodes' price that a consolidation has to save")
 	flags.BoolVar(&s.spotToSpot, "spot-to-spot", false, "replace spot nodes by cheaper ones, as under the gate SpotToSpotConsolidation")
-	completeFlag(cmd, "filename", cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt))
+	completeFlag(cmd, "filename", completeManifests)
 	completeFlag(cmd, "catalog", cobra.FixedCompletions([]string{"gz"}, cobra.ShellCompDirectiveFilterFileExt))
 	completeFlag(cmd, "consolidation-min-saving", cobra.NoFileCompletions)
 	completeValues(cmd, "preference-policy", "Respect", "Ignore")
@@ -71,13 +74,28 @@ func (s *sourceFlags) readFrom(cmd *cobra.Command, progress *terminal.Progress, 
 		loaded <- err
 	}()
 	if len(paths) > 0 {
-		in.options.Source = describePaths(paths)
-		progress.Set("Reading " + in.options.Source)
-		in.objects, err = manifest.Read(paths, cmd.InOrStdin())
+		err = s.readFiles(cmd, progress, paths, in)
 	} else {
 		err = s.readLive(cmd, progress, extent, in)
 	}
 	return in, errors.Join(err, <-loaded)
+}
+
+func (s *sourceFlags) readFiles(cmd *cobra.Command, progress *terminal.Progress, paths []string, in *input) (err error) {
+	in.options.Source = describePaths(paths)
+	// Progress would garble what is being typed.
+	if !slices.Contains(paths, "-") {
+		progress.Set("Reading " + in.options.Source)
+	}
+	if in.objects, err = manifest.ReadIn(s.fileNamespace(), paths, cmd.InOrStdin()); err != nil {
+		return err
+	}
+	return followController(cmd, dumpReader{in.objects}, in)
+}
+
+// fileNamespace ignores the kubeconfig, so that files give everyone the same answer.
+func (s *sourceFlags) fileNamespace() string {
+	return cmp.Or(s.kube.overrides.Context.Namespace, metav1.NamespaceDefault)
 }
 
 func (s *sourceFlags) readLive(cmd *cobra.Command, progress *terminal.Progress, extent live.Options, in *input) error {
@@ -90,8 +108,15 @@ func (s *sourceFlags) readLive(cmd *cobra.Command, progress *terminal.Progress, 
 	extent.Progress = func(objects int) {
 		progress.Set("Reading " + in.options.Source + ": " + report.Count(objects, "object"))
 	}
-	in.objects, err = live.Read(cmd.Context(), config, extent)
-	return err
+	if in.objects, err = live.Read(cmd.Context(), config, extent); err != nil {
+		return err
+	}
+	in.options.Complete = true
+	reader, err := client.New(config, client.Options{})
+	if err != nil {
+		return err
+	}
+	return followController(cmd, reader, in)
 }
 
 func (s *sourceFlags) options() (preview.Options, error) {

@@ -39,7 +39,11 @@ func (r *reader) list(ctx context.Context, k kind, into *listing) error {
 		}
 		text, _ := result.Raw()
 		page := &metav1.List{}
-		return page, json.Unmarshal(text, page)
+		err := json.Unmarshal(text, page)
+		for i, item := range page.Items {
+			page.Items[i].Object = &runtime.Unknown{Raw: item.Raw}
+		}
+		return page, err
 	})
 	pages.PageBufferSize = 1
 	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {

@@ -6,6 +6,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,6 +16,7 @@ import (
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/api/karpenter/v1alpha1"
+	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/manifest"
 )
 
@@ -25,8 +27,12 @@ type input struct {
 	overlays []v1alpha1.NodeOverlay
 	buffers  []*autoscalingv1beta1.CapacityBuffer
 
-	nodes     sets.Set[string]
-	hasClaims bool
+	nodes    sets.Set[string]
+	nodeList []*corev1.Node
+	claims   []*karpv1.NodeClaim
+	// attachLimits are by node and driver.
+	attachLimits map[string]map[string]int64
+	podBudgets   []*policyv1.PodDisruptionBudget
 	// verbatim are the objects that the state takes as they are.
 	verbatim []metav1.Object
 
@@ -36,7 +42,7 @@ type input struct {
 	daemonSets  []*appsv1.DaemonSet
 	cronJobs    []*batchv1.CronJob
 	templates   map[types.NamespacedName]*corev1.PodTemplate
-	autoscalers []*autoscalingv2.HorizontalPodAutoscaler
+	autoscalers map[ref]*autoscalingv2.HorizontalPodAutoscaler // by target
 
 	namespaces     sets.Set[string]
 	limitRanges    map[string][]*corev1.LimitRange
@@ -59,6 +65,8 @@ func keyOf(object metav1.Object) types.NamespacedName {
 func sortOut(set *manifest.Set) *input {
 	in := &input{
 		nodes:          sets.New[string](),
+		attachLimits:   map[string]map[string]int64{},
+		autoscalers:    map[ref]*autoscalingv2.HorizontalPodAutoscaler{},
 		byRef:          map[ref]*workload{},
 		templates:      map[types.NamespacedName]*corev1.PodTemplate{},
 		namespaces:     sets.New[string](),
@@ -94,10 +102,16 @@ func (in *input) add(object metav1.Object) {
 		in.buffers = append(in.buffers, o)
 	case *corev1.Node:
 		in.nodes.Insert(o.Name)
+		in.nodeList = append(in.nodeList, o)
 		in.verbatim = append(in.verbatim, o)
 	case *karpv1.NodeClaim:
-		in.hasClaims = true
+		in.claims = append(in.claims, o)
 		in.verbatim = append(in.verbatim, o)
+	case *storagev1.CSINode:
+		in.attachLimits[o.Name] = cluster.AttachLimits(o)
+		in.verbatim = append(in.verbatim, o)
+	case *policyv1.PodDisruptionBudget:
+		in.podBudgets = append(in.podBudgets, o)
 	case *corev1.Pod:
 		in.barePods = append(in.barePods, o)
 	case *appsv1.DaemonSet:
@@ -107,7 +121,7 @@ func (in *input) add(object metav1.Object) {
 	case *corev1.PodTemplate:
 		in.templates[keyOf(o)] = o
 	case *autoscalingv2.HorizontalPodAutoscaler:
-		in.autoscalers = append(in.autoscalers, o)
+		in.autoscalers[ref{o.Namespace, o.Spec.ScaleTargetRef.Kind, o.Spec.ScaleTargetRef.Name}] = o
 	case *corev1.LimitRange:
 		in.limitRanges[o.Namespace] = append(in.limitRanges[o.Namespace], o)
 	case *nodev1.RuntimeClass:

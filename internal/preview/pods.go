@@ -23,7 +23,9 @@ import (
 // addWorkloads feeds the state the pods of the input, and then those that their
 // owners still lack.
 func (c *Cluster) addWorkloads() error {
-	c.applyAutoscalers()
+	for _, w := range c.workloads {
+		w.replicas = c.scaled(w)
+	}
 	c.addDaemonSets()
 	if err := c.addPods(); err != nil {
 		return err
@@ -129,7 +131,7 @@ func (c *Cluster) addReplicas(w *workload) error {
 		c.waiting.Insert(w.String())
 	}
 	missing := w.replicas - len(w.pods)
-	if missing <= 0 || c.ownedInInput(w) {
+	if missing <= 0 || c.ownedInInput(w) || w.isRefused() {
 		return nil
 	}
 	if set, ok := w.object.(*appsv1.StatefulSet); ok && len(set.Spec.VolumeClaimTemplates) > 0 && missing <= manifest.MaxPods {

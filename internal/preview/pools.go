@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
+	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/catalog"
 	"github.com/dovetail/dovetail/internal/catalog/overlay"
@@ -25,9 +26,9 @@ func (c *Cluster) addPools(region *catalog.Region) error {
 		if !slices.ContainsFunc(c.pools, func(pool *karpv1.NodePool) bool { return pool.Spec.Template.Spec.NodeClassRef.Name == class.Name }) {
 			continue
 		}
-		shapes, err := region.OfflineShapes(class, catalog.DefaultSettings())
+		shapes, err := c.shapesOf(region, class)
 		if err != nil {
-			return fmt.Errorf("EC2NodeClass %s: %w", class.Name, err)
+			return err
 		}
 		classes[class.Name] = engine.NewCatalog(shapes)
 	}
@@ -49,7 +50,7 @@ func (c *Cluster) addPools(region *catalog.Region) error {
 
 // priceOtherNodes adds a catalog for the nodes whose pool has none.
 func (c *Cluster) priceOtherNodes(region *catalog.Region) error {
-	if len(c.nodes) == 0 && !c.hasClaims {
+	if len(c.nodes) == 0 && len(c.claims) == 0 {
 		return nil
 	}
 	shapes, err := region.OfflineShapes(&awsv1.EC2NodeClass{Spec: awsv1.EC2NodeClassSpec{AMIFamily: new(awsv1.AMIFamilyCustom)}}, catalog.DefaultSettings())
@@ -124,6 +125,12 @@ func (c *Cluster) problemOf(pool *karpv1.NodePool, shapes *engine.Catalog) strin
 		return fmt.Sprintf("its class is a %s.%s, not an EC2NodeClass", ref.Kind, ref.Group)
 	case shapes == nil:
 		return fmt.Sprintf("its EC2NodeClass %s is not in the input", ref.Name)
+	case pool.IsStatic() && !c.Controller.gates().StaticCapacity:
+		return "it is static, and the controller's gate StaticCapacity is off"
+	}
+	class := c.classes[slices.IndexFunc(c.classes, func(class *awsv1.EC2NodeClass) bool { return class.Name == pool.Spec.Template.Spec.NodeClassRef.Name })]
+	if condition.IsFalse(class, condition.Ready) {
+		return fmt.Sprintf("its EC2NodeClass %s is not Ready: %s", class.Name, condition.Get(class, condition.Ready).Message)
 	}
 	requirements, _ := catalog.PoolRequirements(catalog.Requirements(pool.Spec.Template.Spec.Requirements), catalog.PoolLabels(pool))
 	for _, r := range requirements {
@@ -146,7 +153,10 @@ func offered(shapes *engine.Catalog, r engine.Requirement) bool {
 }
 
 func (c *Cluster) whyNotOffered(r engine.Requirement) string {
+	resolved := slices.ContainsFunc(c.classes, func(class *awsv1.EC2NodeClass) bool { return len(class.Status.Subnets) > 0 })
 	switch {
+	case resolved && (r.Key == corev1.LabelTopologyZone || r.Key == awsv1.LabelZoneID):
+		return fmt.Sprintf("it asks for %s, where its class has no subnet", r)
 	case r.Key == corev1.LabelTopologyZone || r.Key == awsv1.LabelZoneID || r.Key == corev1.LabelTopologyRegion:
 		return fmt.Sprintf("it asks for %s, and %s covers only %s; give another region's with --catalog", r, c.CatalogName, c.Catalog.Region)
 	case r.Key == karpv1.LabelCapacityType || strings.Contains(r.Key, "capacity-reservation"):

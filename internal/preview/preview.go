@@ -7,8 +7,9 @@ package preview
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,6 +36,9 @@ type Options struct {
 	Clock       clock.PassiveClock
 	// Source is how the plan refers to the objects, such as "context prod".
 	Source string
+	// Complete says that the objects are all there are, so a node without pods is empty.
+	Complete   bool
+	Controller *Controller
 }
 
 // Cluster is a set of objects as the controller would hold them.
@@ -61,20 +65,27 @@ type Cluster struct {
 
 // Load takes objects from files or from a live cluster. It does not change them.
 func Load(set *manifest.Set, options Options) (*Cluster, error) {
+	return load(set, options, options.Clock)
+}
+
+func load(set *manifest.Set, options Options, now clock.PassiveClock) (*Cluster, error) {
 	if len(set.Objects) == 0 {
 		return nil, errors.New("the input holds no workload, pool or node" + describeSkipped(set, ", only %s"))
 	}
 	c := &Cluster{
-		Options: options, input: sortOut(set), State: cluster.New(options.Clock, options.Policies),
+		Options: options, input: sortOut(set), State: cluster.New(now, options.Policies),
 		waiting: sets.New[string](), Idle: map[string]string{},
 	}
 	c.storage = newStorage(c.input, c.State)
+	c.dropGated()
 	c.addVerbatim()
+	c.addPodBudgets()
 	if err := c.addWorkloads(); err != nil {
 		return nil, err
 	}
 	c.poolsGiven = len(c.pools) > 0
-	if err := c.addPools(catalog.Offline(options.Catalog)); err != nil {
+	local := c.localCatalog()
+	if err := c.addPools(catalog.Offline(local)); err != nil {
 		return nil, err
 	}
 	c.markDrifted()
@@ -82,8 +93,8 @@ func Load(set *manifest.Set, options Options) (*Cluster, error) {
 	if note := describeSkipped(set, "Skipped, as kinds that plan does not read: %s."); note != "" {
 		c.Notes = append(c.Notes, note)
 	}
-	c.describePrices()
 	c.State.Snapshot(c.Catalogs)
+	c.describePrices(local)
 	return c, nil
 }
 
@@ -95,74 +106,13 @@ func (c *Cluster) OwnerOf(pod *corev1.Pod) string { return c.ownerOf(pod).String
 
 // ReviewOptions are the controller's, as far as they do not depend on its memory.
 func (c *Cluster) ReviewOptions() cluster.ReviewOptions {
-	return cluster.ReviewOptions{MinSaving: c.MinSaving, SpotToSpot: c.SpotToSpot, StaticPools: true}
-}
-
-// preview is one plan in the making.
-type preview struct {
-	*Cluster
-	replicas map[string]int // by claim of a static pool, its index in plan.Launch
-	// placements are those on existing nodes.
-	placements []cluster.Placement
-	solving    time.Duration
-	plan       report.Plan
-}
-
-// Plan says which nodes the objects need, and which of theirs would go. It does not change them.
-func Plan(set *manifest.Set, options Options) (*report.Plan, error) {
-	c, err := Load(set, options)
-	if err != nil {
-		return nil, err
-	}
-	p := &preview{Cluster: c, replicas: map[string]int{}}
-	snapshot := p.State.Snapshot(p.Catalogs)
-	existing := p.State.Nodes()
-	p.reportExisting(existing)
-	if slices.ContainsFunc(p.pools, (*karpv1.NodePool).IsStatic) {
-		p.growStaticPools(existing)
-		snapshot = p.State.Snapshot(p.Catalogs)
-	}
-	p.reportDecision(snapshot, p.decide(snapshot))
-	p.disrupt(p.poolsGiven)
-	p.finishReport()
-	return &p.plan, nil
-}
-
-func (p *preview) decide(snapshot *cluster.Snapshot) *cluster.Decision {
-	start := p.Clock.Now()
-	plan := engine.Solve(&snapshot.Snapshot)
-	p.solving += p.Clock.Since(start)
-	return snapshot.Decide(plan)
-}
-
-// growStaticPools launches the missing replicas first, so that pods can be placed on them.
-func (p *preview) growStaticPools(existing []*cluster.Node) {
-	have := map[string]int{}
-	for _, node := range existing {
-		if !node.Deleting {
-			have[node.Pool]++
-		}
-	}
-	for _, pool := range p.pools {
-		if !pool.IsStatic() || p.Catalogs[pool.Name] == nil {
-			continue
-		}
-		missing := int(*pool.Spec.Replicas) - have[pool.Name]
-		decision := p.decide(p.State.EmptyNodes(pool.Name, p.Catalogs[pool.Name], missing))
-		// Random names would order the nodes, and so the plan, differently on each run.
-		for i := range decision.Launches {
-			decision.Launches[i].Name = fmt.Sprintf("%s/%07d", pool.Name, i)
-		}
-		p.State.Commit(decision)
-		p.reportReplicas(decision.Launches)
-		for _, refusal := range decision.Unplaced {
-			p.note("Only %d of %s can be launched. %s.", len(decision.Launches), report.Count(missing, "missing replica"), refusal.Reason)
-		}
-	}
+	return cluster.ReviewOptions{MinSaving: c.MinSaving, SpotToSpot: c.SpotToSpot, StaticPools: c.Controller.gates().StaticCapacity}
 }
 
 func (c *Cluster) note(format string, args ...any) {
-	c.Notes = append(c.Notes, fmt.Sprintf(format, args...))
+	if note := fmt.Sprintf(format, args...); !slices.Contains(c.Notes, note) {
+		c.Notes = append(c.Notes, note)
+	}
 }
 
 // count holds the limit on pods also where it takes several objects to pass it,
@@ -173,4 +123,16 @@ func (c *Cluster) count(owner ref, pods int) error {
 	}
 	c.pods += pods
 	return nil
+}
+
+// describeSkipped fills format with the kinds and their numbers, or is empty if there are none.
+func describeSkipped(set *manifest.Set, format string) string {
+	if len(set.Skipped) == 0 {
+		return ""
+	}
+	var kinds []string
+	for _, kind := range slices.Sorted(maps.Keys(set.Skipped)) {
+		kinds = append(kinds, fmt.Sprintf("%d %s", set.Skipped[kind], kind))
+	}
+	return fmt.Sprintf(format, strings.Join(kinds, ", "))
 }

@@ -23,9 +23,12 @@ const (
 	m5      = "{key: karpenter.k8s.aws/instance-family, operator: In, values: [m5]}, {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}"
 )
 
-func planSet(set *manifest.Set) (*report.Plan, error) {
-	return Plan(set, Options{MinSaving: engine.DefaultMinSaving, Catalog: data.Builtin(), CatalogName: "the catalog", Clock: clocktesting.NewFakePassiveClock(time.Time{})})
+func testOptions() Options {
+	monday := time.Date(2026, time.June, 1, 12, 0, 0, 0, time.UTC)
+	return Options{MinSaving: engine.DefaultMinSaving, Catalog: data.Builtin(), CatalogName: "the catalog", Clock: clocktesting.NewFakePassiveClock(monday)}
 }
+
+func planSet(set *manifest.Set) (*report.Plan, error) { return Plan(set, testOptions()) }
 
 func read(t *testing.T, documents ...string) *manifest.Set {
 	t.Helper()
@@ -216,7 +219,7 @@ func TestExistingNodesAreUsedAndPriced(t *testing.T) {
 	check(t, "placements", plan.Place, []report.Placement{{Node: "n1", Pods: []report.Pods{{Namespace: "default", Owner: "Deployment/web", Count: 4}}}})
 	check(t, "cost", plan.CostPerHour, report.Cost{Before: 0.192, After: 0.192})
 
-	checkNote(t, planOf(t, strings.ReplaceAll(node, "us-east-1a", "eu-west-1a")), "leaves out nodes whose type and zone are not in the catalog: n1")
+	checkNote(t, planOf(t, strings.ReplaceAll(node, "m5.xlarge", "zz1.xlarge")), "leaves out nodes whose type and zone are not in the catalog: n1")
 }
 
 func TestStaticPoolsLaunchTheirReplicasAndTakePods(t *testing.T) {

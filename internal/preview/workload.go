@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -123,13 +124,20 @@ func (in *input) ownedInInput(w *workload) bool {
 	return in.byRef[owner] != nil
 }
 
-// applyAutoscalers brings replicas within the bounds of their HorizontalPodAutoscalers.
-func (in *input) applyAutoscalers() {
-	for _, hpa := range in.autoscalers {
-		target := hpa.Spec.ScaleTargetRef
-		// An autoscaler leaves a workload that is scaled to zero alone.
-		if w := in.byRef[ref{hpa.Namespace, target.Kind, target.Name}]; w != nil && w.replicas > 0 {
-			w.replicas = max(min(w.replicas, int(hpa.Spec.MaxReplicas)), int(ptr.Deref(hpa.Spec.MinReplicas, 1)))
-		}
+// scaled is a workload's replicas within the bounds of its HorizontalPodAutoscaler.
+func (in *input) scaled(w *workload) int {
+	hpa := in.autoscalers[w.ref]
+	// An autoscaler leaves a workload that is scaled to zero alone.
+	if hpa == nil || w.replicas == 0 {
+		return w.replicas
 	}
+	return max(min(w.replicas, int(hpa.Spec.MaxReplicas)), int(ptr.Deref(hpa.Spec.MinReplicas, 1)))
+}
+
+// isRefused reports whether the cluster turns down the workload's further pods, as under a quota.
+func (w *workload) isRefused() bool {
+	deployment, isDeployment := w.object.(*appsv1.Deployment)
+	return isDeployment && slices.ContainsFunc(deployment.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue
+	})
 }

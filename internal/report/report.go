@@ -51,6 +51,12 @@ type Size struct {
 	MemoryBytes int64 `json:"memoryBytes"`
 }
 
+// Add adds other, times over.
+func (s *Size) Add(other Size, times int) {
+	s.MilliCPU += other.MilliCPU * int64(times)
+	s.MemoryBytes += other.MemoryBytes * int64(times)
+}
+
 // Pods is some of the pods of one workload.
 type Pods struct {
 	Namespace string `json:"namespace"`
@@ -175,9 +181,15 @@ type Change struct {
 	// Object is a kind and a name, such as NodePool/default.
 	Object    string `json:"object"`
 	Namespace string `json:"namespace,omitempty"`
-	// Action is created, changed or unchanged.
+	// Action is Created or Updated.
 	Action string `json:"action"`
 }
+
+// The actions of a change.
+const (
+	Created = "created"
+	Updated = "updated"
+)
 
 // Displaced is pods that have to leave their nodes.
 type Displaced struct {

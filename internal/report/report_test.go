@@ -18,8 +18,15 @@ func planWith(text string) *Plan {
 		Place:    []Placement{{Node: text, Pods: []Pods{pods}}},
 		Remove:   []Removal{{Node: text, Reason: text}},
 		Unplaced: []Unplaced{{Pods: pods, Reason: text}},
-		Prices:   text,
-		Notes:    []string{text},
+		Moves:    []Move{{Reason: text, Remove: []string{text}, Launch: []string{text}, Evicted: []Pods{pods}}},
+		Blockers: []Blocker{{Kind: BlockedByPolicy, Cause: text, Nodes: []string{text}, CostPerHour: 1}},
+		Nodes:    []Node{{Name: text, InstanceType: text, Before: &Load{Pods: []Resident{{Pods: pods}}}}},
+		Edit: &Edit{
+			Objects: []Change{{Object: text}}, Drifted: []Removal{{Node: text, Reason: text}}, Displaced: []Displaced{{Pods: pods, Reason: text}},
+		},
+		Source: text,
+		Prices: text,
+		Notes:  []string{text},
 	}
 }
 
@@ -62,7 +69,7 @@ func TestControlCharactersStayText(t *testing.T) {
 
 func TestJSONHasNoNulls(t *testing.T) {
 	var out strings.Builder
-	if err := WriteJSON(&out, &Plan{Launch: []Launch{{}}}); err != nil {
+	if err := WriteJSON(&out, &Plan{Launch: []Launch{{}}, Nodes: []Node{{After: &Load{}}}, Moves: []Move{{}}, Blockers: []Blocker{{}}, Edit: &Edit{}}); err != nil {
 		t.Fatal(err)
 	}
 	if strings.Contains(out.String(), "null") {
@@ -77,15 +84,15 @@ func TestALargePlanStaysShortAndAccountsForEveryNode(t *testing.T) {
 		one.Launch[0].PricePerHour = 1
 		plan.Launch, plan.Place = append(plan.Launch, one.Launch...), append(plan.Place, one.Place...)
 		plan.Remove, plan.Unplaced = append(plan.Remove, one.Remove...), append(plan.Unplaced, one.Unplaced...)
-		plan.Notes = append(plan.Notes, one.Notes...)
+		plan.Notes, plan.Moves, plan.Blockers = append(plan.Notes, one.Notes...), append(plan.Moves, one.Moves...), append(plan.Blockers, one.Blockers...)
 	}
 	text := table(t, &plan)
-	if lines := strings.Count(text, "\n"); lines > 80 || len(text) > 6000 {
+	if lines := strings.Count(text, "\n"); lines > 110 || len(text) > 7000 {
 		t.Errorf("%d lines and %d bytes", lines, len(text))
 	}
 	for _, want := range []string{
 		"Launch 5,000 nodes for 5,000 pods", "and 3,000 nodes of 30 more types for 3,000.0000 USD/h",
-		"Cannot place 5,000 pods", "40 more reasons", "4,980 more notes",
+		"Cannot place 5,000 pods", "40 more reasons", "4,980 more notes", "4,990 more moves", "4,990 more causes for 4,990.0000 USD/h",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the table lacks %q:\n%s", want, text)

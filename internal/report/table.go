@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dovetail/dovetail/internal/terminal"
 )
@@ -18,6 +16,7 @@ const (
 	// maxRows keeps each section to a screen. Beyond it nodes are summed by type.
 	maxRows    = 20
 	maxReasons = 10
+	indent     = "  "
 	maxItems   = 3
 )
 
@@ -27,26 +26,31 @@ const HoursPerMonth = 730
 // WriteTable writes the plan for a person to read. It stays short however
 // large the plan is.
 func WriteTable(w io.Writer, plan *Plan) error {
-	var out bytes.Buffer
-	if err := writeLaunches(&out, plan.Launch); err != nil {
-		return err
-	}
-	writeExisting(&out, plan)
-	writeUnplaced(&out, plan.Unplaced)
-
-	after := fmt.Sprintf("%s USD/h (%s USD a month)", Dollars(plan.CostPerHour.After, 4), Dollars(plan.CostPerHour.After*HoursPerMonth, 0))
-	if plan.CostPerHour.Before > 0 {
-		after = fmt.Sprintf("%s USD/h now, then %s", Dollars(plan.CostPerHour.Before, 4), after)
-	}
-	fmt.Fprintf(&out, "Cost:    %s\nPrices:  %s\n", after, terminal.Printable(plan.Prices))
+	out := terminal.NewScreen(w)
+	writeEdit(out, plan.Edit)
+	writeMoves(out, plan)
+	writeLaunches(out, plan.Launch)
+	writeExisting(out, plan)
+	writeUnplaced(out, plan.Unplaced)
+	writeBlockers(out, plan.Blockers)
+	writeCost(out, plan)
+	labelled(out, "Prices:", terminal.Plain.Of(plan.Prices))
 	for _, note := range plan.Notes[:min(len(plan.Notes), maxRows)] {
-		fmt.Fprintf(&out, "Note:    %s\n", terminal.Printable(note))
+		labelled(out, "Note:", terminal.Plain.Of(note))
 	}
 	if more := len(plan.Notes) - maxRows; more > 0 {
-		fmt.Fprintf(&out, "Note:    -o json has %s.\n", Count(more, "more note"))
+		labelled(out, "Note:", terminal.Plain.Of("-o json has "+Count(more, "more note")+"."))
 	}
-	_, err := out.WriteTo(w)
-	return err
+	return out.Flush()
+}
+
+func labelled(out *terminal.Screen, label string, spans ...terminal.Span) {
+	out.Line(slices.Concat([]terminal.Span{terminal.Bold.Of(label), terminal.Plain.Of(strings.Repeat(" ", 9-len(label)))}, spans)...)
+}
+
+func heading(out *terminal.Screen, style terminal.Style, format string, args ...any) {
+	out.Line(style.Of(fmt.Sprintf(format, args...)))
+	out.Line()
 }
 
 // row is one or more new nodes of one kind.
@@ -67,14 +71,9 @@ func (r *row) add(launch *Launch) {
 	r.nodes++
 	r.zones[launch.Zone] = true
 	r.price += launch.PricePerHour
-	r.requested.add(launch.Requested)
-	r.allocatable.add(launch.Allocatable)
+	r.requested.Add(launch.Requested, 1)
+	r.allocatable.Add(launch.Allocatable, 1)
 	r.pods.add(launch.Pods...)
-}
-
-func (s *Size) add(other Size) {
-	s.MilliCPU += other.MilliCPU
-	s.MemoryBytes += other.MemoryBytes
 }
 
 func (r *row) cells() []string {
@@ -117,87 +116,88 @@ func launchRows(launches []Launch) []*row {
 	return rows
 }
 
-func writeLaunches(out *bytes.Buffer, launches []Launch) error {
+func writeLaunches(out *terminal.Screen, launches []Launch) {
 	if len(launches) == 0 {
-		out.WriteString("No node to launch.\n\n")
-		return nil
+		heading(out, terminal.Plain, "No node to launch.")
+		return
 	}
 	pods := 0
 	for i := range launches {
 		pods += total(launches[i].Pods)
 	}
-	fmt.Fprintf(out, "Launch %s for %s:\n\n", Count(len(launches), "node"), Count(pods, "pod"))
+	heading(out, terminal.Bold, "Launch %s for %s:", Count(len(launches), "node"), Count(pods, "pod"))
 
 	rows := launchRows(launches)
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	lines := []string{"  NODES\tNODEPOOL\tTYPE\tCAPACITY\tZONE\tCPU\tMEMORY\tUSD/H\tPODS"}
+	var cells [][]terminal.Span
 	for _, r := range rows[:min(len(rows), maxRows)] {
-		cells := r.cells()
-		for i := range cells {
-			cells[i] = terminal.Printable(cells[i])
-		}
-		lines = append(lines, "  "+strings.Join(cells, "\t"))
+		cells = append(cells, terminal.Row(r.cells()...))
 	}
-	if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {
-		return err
-	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
+	out.Table(indent, []string{"NODES", "NODEPOOL", "TYPE", "CAPACITY", "ZONE", "CPU", "MEMORY", "USD/H", "PODS"}, cells)
 	if len(rows) > maxRows {
 		var rest row
 		for _, r := range rows[maxRows:] {
 			rest.nodes += r.nodes
 			rest.price += r.price
 		}
-		fmt.Fprintf(out, "  and %s of %s for %s USD/h; -o json lists every node\n",
-			Count(rest.nodes, "node"), Count(len(rows)-maxRows, "more type"), Dollars(rest.price, 4))
+		out.Text(fmt.Sprintf("%sand %s of %s for %s USD/h; -o json lists every node",
+			indent, Count(rest.nodes, "node"), Count(len(rows)-maxRows, "more type"), Dollars(rest.price, 4)))
 	}
-	out.WriteString("\n")
-	return nil
+	out.Line()
 }
 
-func writeExisting(out *bytes.Buffer, plan *Plan) {
+func writeExisting(out *terminal.Screen, plan *Plan) {
 	if len(plan.Place) > 0 {
 		pods, count := tally{}, 0
 		for _, placement := range plan.Place {
 			pods.add(placement.Pods...)
 			count += total(placement.Pods)
 		}
-		fmt.Fprintf(out, "Place %s on %s: %s\n\n", Count(count, "pod"), Count(len(plan.Place), "existing node"), terminal.Printable(pods.describe(shortName)))
+		heading(out, terminal.Plain, "Place %s on %s: %s", Count(count, "pod"), Count(len(plan.Place), "existing node"), pods.describe(shortName))
 	}
 	if len(plan.Remove) > 0 {
-		var nodes []string
-		for _, removal := range plan.Remove {
-			nodes = append(nodes, fmt.Sprintf("%s (%s)", removal.Node, removal.Reason))
-		}
-		fmt.Fprintf(out, "Remove %s: %s\n\n", Count(len(nodes), "node"), terminal.Printable(Few(nodes)))
+		heading(out, terminal.Plain, "Remove %s: %s", Count(len(plan.Remove), "node"), describeRemovals(plan.Remove))
 	}
 }
 
-// writeUnplaced gives each reason once, under the workloads that share it.
-func writeUnplaced(out *bytes.Buffer, unplaced []Unplaced) {
+func describeRemovals(removals []Removal) string {
+	nodes := make([]string, len(removals))
+	for i, removal := range removals {
+		nodes[i] = fmt.Sprintf("%s (%s)", removal.Node, removal.Reason)
+	}
+	return Few(nodes)
+}
+
+func writeUnplaced(out *terminal.Screen, unplaced []Unplaced) {
 	if len(unplaced) == 0 {
 		return
 	}
-	var reasons []string
-	byReason, count := map[string]tally{}, 0
+	count := 0
 	for _, u := range unplaced {
+		count += u.Count
+	}
+	heading(out, terminal.Bad, "Cannot place %s:", Count(count, "pod"))
+	writeByReason(out, unplaced)
+}
+
+// writeByReason gives each reason once, under the workloads that share it.
+func writeByReason(out *terminal.Screen, pods []Unplaced) {
+	var reasons []string
+	byReason := map[string]tally{}
+	for _, u := range pods {
 		if byReason[u.Reason] == nil {
 			byReason[u.Reason] = tally{}
 			reasons = append(reasons, u.Reason)
 		}
 		byReason[u.Reason].add(u.Pods)
-		count += u.Count
 	}
-	fmt.Fprintf(out, "Cannot place %s:\n\n", Count(count, "pod"))
 	for _, reason := range reasons[:min(len(reasons), maxReasons)] {
-		fmt.Fprintf(out, "  %s\n    %s\n", terminal.Printable(byReason[reason].describe(fullName)), terminal.Printable(reason))
+		out.Text(indent + byReason[reason].describe(fullName))
+		out.Text(indent + indent + reason)
 	}
 	if more := len(reasons) - maxReasons; more > 0 {
-		fmt.Fprintf(out, "  and others for %s; -o json lists them all\n", Count(more, "more reason"))
+		out.Text(indent + "and others for " + Count(more, "more reason") + "; -o json lists them all")
 	}
-	out.WriteString("\n")
+	out.Line()
 }
 
 func total(pods []Pods) int {

@@ -1,0 +1,196 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/report"
+)
+
+// adoptivePool takes in the unmanaged nodes, to see what a pool would make of them. No real pool has such a name.
+const adoptivePool = "(unmanaged)"
+
+// hold is a blocker in the making.
+type hold struct {
+	report.Blocker
+	keepsDrifted bool
+}
+
+// weighBlockers lifts all blockers at once and settles again, since once for each
+// would cost their number times as much. What a move then saves is put down to the
+// blockers of its nodes. The state is of no use afterwards.
+func (p *preview) weighBlockers() {
+	if !p.plays {
+		return
+	}
+	holds, byNode := p.findHolds()
+	if len(holds) == 0 {
+		return
+	}
+	p.liftBlockers()
+	options := p.ReviewOptions()
+	options.SpotToSpot = true
+	var saved, claimed float64
+	p.settle(options, func(_ int, moves []*cluster.Move) {
+		for _, move := range moves {
+			saved += move.Saving
+			claimed += shareOut(move, byNode)
+			p.ledger.name(move.Decision)
+			p.State.Play(move.Decision, move.Remove...)
+		}
+	})
+	for _, h := range holds {
+		if claimed > 0 {
+			h.CostPerHour = min(h.CostPerHour*max(saved, 0)/claimed, h.PricePerHour)
+		}
+		h.CostPerHour, h.PricePerHour = round(h.CostPerHour), round(h.PricePerHour)
+		if h.CostPerHour > 0 || h.keepsDrifted {
+			p.plan.Blockers = append(p.plan.Blockers, h.Blocker)
+		}
+	}
+	slices.SortStableFunc(p.plan.Blockers, func(a, b report.Blocker) int { return cmp.Compare(b.CostPerHour, a.CostPerHour) })
+}
+
+// shareOut credits each held node of a move with its price, less its pods' part
+// of what is launched. It returns the sum.
+func shareOut(move *cluster.Move, byNode map[string]*hold) (sum float64) {
+	launched, moved := -move.Saving, engine.Resources{}
+	for _, node := range move.Remove {
+		launched += node.Price
+		moved.Add(node.Requested, 1)
+	}
+	for _, node := range move.Remove {
+		var part, measures float64
+		for _, name := range []string{engine.CPU, engine.Memory} {
+			if moved[name] > 0 {
+				part, measures = part+float64(node.Requested[name])/float64(moved[name]), measures+1
+			}
+		}
+		if h := byNode[node.Name]; h != nil {
+			saving := max(node.Price-launched*part/max(measures, 1), 0)
+			h.CostPerHour += saving
+			sum += saving
+		}
+	}
+	return sum
+}
+
+// findHolds gives a node to the first blocker that the controller would name.
+func (p *preview) findHolds() (holds []*hold, byNode map[string]*hold) {
+	byNode = map[string]*hold{}
+	byCause := map[string]*hold{}
+	add := func(node *cluster.Node, kind report.BlockerKind, cause string) {
+		if byNode[node.Name] != nil {
+			return
+		}
+		h := byCause[cause]
+		if h == nil {
+			h = &hold{Blocker: report.Blocker{Kind: kind, Cause: cause}}
+			holds, byCause[cause] = append(holds, h), h
+		}
+		h.Nodes = append(h.Nodes, node.Name)
+		h.PricePerHour += node.Price
+		h.keepsDrifted = h.keepsDrifted || driftReason(node.Claim) != ""
+		byNode[node.Name] = h
+	}
+	allowances := p.State.Allowances()
+	for _, v := range p.held {
+		switch a := allowances[v.Node.Pool]; {
+		case v.Obstacle != nil && (v.Obstacle.Kind != cluster.ByPoolBudget || a.Out == 0):
+			kind, cause := p.describeObstacle(v)
+			add(v.Node, kind, cause)
+		case a.Left(v.Reason) == 0:
+			add(v.Node, report.BlockedByPoolBudget, fmt.Sprintf("the budgets of NodePool %s are used up by %s not Ready", v.Node.Pool, report.Count(a.Out, "node")))
+		case v.Node.CapacityType == engine.Spot && !p.SpotToSpot:
+			add(v.Node, report.BlockedByPolicy, "spot nodes are replaced by other spot nodes only under the gate SpotToSpotConsolidation")
+		}
+	}
+	for _, node := range p.State.Nodes() {
+		if isAdoptable(node) {
+			add(node, report.BlockedUnmanaged, "no NodePool manages them")
+		}
+	}
+	return holds, byNode
+}
+
+// describeObstacle names workloads and budgets rather than pods, so that a cause is one for all its nodes.
+func (p *preview) describeObstacle(v cluster.Verdict) (report.BlockerKind, string) {
+	switch v.Obstacle.Kind {
+	case cluster.ByPolicy:
+		return report.BlockedByPolicy, v.Obstacle.Text
+	case cluster.ByPoolBudget:
+		return report.BlockedByPoolBudget, v.Obstacle.Text
+	case cluster.ByAnnotation:
+		at := slices.IndexFunc(v.Node.Pods, func(pod *corev1.Pod) bool { return cluster.DoNotDisrupt(pod, p.Clock.Now().Add(longestWait)) })
+		if at < 0 || v.Node.Node.Annotations[karpv1.AnnotationDoNotDisrupt] == "true" {
+			return report.BlockedByAnnotation, "nodes have the annotation " + karpv1.AnnotationDoNotDisrupt
+		}
+		owner := p.ownerOf(v.Node.Pods[at])
+		return report.BlockedByAnnotation, fmt.Sprintf("%s in %s has the annotation %s", owner, owner.namespace, karpv1.AnnotationDoNotDisrupt)
+	case cluster.ByPodBudget:
+		for _, pod := range v.Node.Pods {
+			if refusal := p.State.BudgetRefusal(pod); refusal != "" && !cluster.StaysPut(pod, p.Clock.Now()) {
+				return report.BlockedByPodBudget, fmt.Sprintf("%s in %s %s", p.ownerOf(pod), pod.Namespace, refusal)
+			}
+		}
+		return report.BlockedByPodBudget, v.Obstacle.Text
+	default:
+		return report.BlockedByPlacement, v.Obstacle.Text
+	}
+}
+
+func isAdoptable(node *cluster.Node) bool {
+	return node.Claim == nil && node.Priced && node.Initialized && !node.Deleting && cluster.IsReady(node.Node)
+}
+
+func (p *preview) liftBlockers() {
+	clear(p.moved)
+	for _, budget := range p.podBudgets {
+		p.State.Delete(budget)
+	}
+	adoptive := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: adoptivePool}}
+	adoptive.Spec.Template.Spec.NodeClassRef = karpv1.EC2NodeClassRef(adoptivePool)
+	adoptive.Spec.Limits = corev1.ResourceList{karpv1.ResourceNodes: resource.Quantity{}}
+	p.Catalogs[adoptivePool] = engine.NewCatalog(nil)
+	for _, pool := range append(slices.Clone(p.pools), adoptive) {
+		pool = new(*pool)
+		pool.Spec.Replicas = nil
+		pool.Spec.Disruption = karpv1.Disruption{ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized, ConsolidateAfter: "0s"}
+		p.State.Set(pool)
+	}
+	for _, view := range p.State.Nodes() {
+		if view.Node == nil {
+			continue
+		}
+		node := new(*view.Node)
+		node.Annotations = nil
+		if isAdoptable(view) {
+			node.Labels = labels.Merge(node.Labels, labels.Set{karpv1.LabelInitialized: "true"})
+			node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, "adopted:///"+node.Name)
+			p.State.Set(&karpv1.NodeClaim{
+				ObjectMeta: metav1.ObjectMeta{Name: adoptivePool + node.Name, Labels: labels.Set{karpv1.LabelNodePool: adoptivePool}},
+				Spec:       karpv1.NodeClaimSpec{NodeClassRef: adoptive.Spec.Template.Spec.NodeClassRef},
+				Status:     karpv1.NodeClaimStatus{ProviderID: node.Spec.ProviderID},
+			})
+		}
+		p.State.Set(node)
+		for _, pod := range view.Pods {
+			if _, annotated := pod.Annotations[karpv1.AnnotationDoNotDisrupt]; annotated {
+				pod = new(*pod)
+				pod.Annotations = maps.Clone(pod.Annotations)
+				delete(pod.Annotations, karpv1.AnnotationDoNotDisrupt)
+				p.State.Set(pod)
+			}
+		}
+	}
+}

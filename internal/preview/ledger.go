@@ -1,0 +1,204 @@
+package preview
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/report"
+)
+
+// ledger follows every node from now until the plan's end.
+type ledger struct {
+	*input
+	accounts []*account
+	byName   map[string]*account
+	launched int
+}
+
+// account is one node. A node loses no pod unless it goes.
+type account struct {
+	report.Node
+	daemons report.Size
+	arrived roster
+	// replaces names the nodes of today whose removal led to this one.
+	replaces []string
+	// removedFor is empty while the node stays.
+	removedFor string
+}
+
+// roster counts pods by workload, in the order first seen.
+type roster struct {
+	residents []report.Resident
+	index     map[ref]int
+}
+
+func (in *input) enrol(r *roster, pods []cluster.Pods) {
+	if r.index == nil {
+		r.index = make(map[ref]int, len(pods))
+	}
+	for _, share := range pods {
+		owner := in.ownerOf(share.Pod)
+		at, known := r.index[owner]
+		if !known {
+			at, r.index[owner] = len(r.residents), len(r.residents)
+			r.residents = append(r.residents, report.Resident{Pods: report.Pods{Namespace: owner.namespace, Owner: owner.String()}})
+		}
+		r.residents[at].Count += share.Count
+		r.residents[at].Requested.Add(sizeOf(share.Requests), share.Count)
+	}
+}
+
+func (in *input) byOwner(pods []cluster.Pods) *roster {
+	r := &roster{}
+	in.enrol(r, pods)
+	return r
+}
+
+func (r *roster) pods() []report.Pods {
+	pods := make([]report.Pods, len(r.residents))
+	for i, resident := range r.residents {
+		pods[i] = resident.Pods
+	}
+	return pods
+}
+
+// less returns what is left of a total without the roster's pods.
+func (r *roster) less(total engine.Resources) report.Size {
+	size := sizeOf(total)
+	for _, resident := range r.residents {
+		size.Add(resident.Requested, -1)
+	}
+	return size
+}
+
+func newLedger(c *Cluster) *ledger {
+	l := &ledger{input: c.input, byName: map[string]*account{}}
+	for _, node := range c.State.Nodes() {
+		pods := c.byOwner(c.State.Movable(node))
+		a := l.open(report.Node{
+			Name: node.Name, NodePool: node.Pool, InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[engine.LabelZone],
+			CapacityType: cmp.Or(node.CapacityType, node.Labels[engine.LabelCapacityType]), PricePerHour: round(node.Price), Allocatable: sizeOf(node.Allocatable),
+		}, pods.less(node.Requested))
+		a.Before = loadOf(a.daemons, pods.residents)
+		if node.Deleting {
+			a.removedFor = "Deleting"
+		}
+	}
+	return l
+}
+
+func (l *ledger) open(node report.Node, daemons report.Size) *account {
+	a := &account{Node: node, daemons: daemons}
+	l.accounts, l.byName[node.Name] = append(l.accounts, a), a
+	return a
+}
+
+// name numbers the launches. Random names would order the nodes, and so the plan, differently on each run.
+func (l *ledger) name(decision *cluster.Decision) {
+	for i := range decision.Launches {
+		for launch := &decision.Launches[i]; launch.Name == "" || l.byName[launch.Name] != nil; {
+			l.launched++
+			launch.Name = "new-" + strconv.Itoa(l.launched)
+		}
+	}
+}
+
+// record names the decision's launches, and returns their accounts.
+func (l *ledger) record(decision *cluster.Decision) (launched []*account) {
+	l.name(decision)
+	for _, placement := range decision.Placements {
+		l.enrol(&l.byName[placement.Node.Name].arrived, placement.Pods)
+	}
+	for i := range decision.Launches {
+		launch := &decision.Launches[i]
+		pods := l.byOwner(launch.Pods)
+		a := l.open(report.Node{
+			Name: launch.Name, NodePool: launch.Pool.Name, InstanceType: launch.Shape.Name, Zone: launch.Offering.Zone,
+			CapacityType: launch.Offering.CapacityType, PricePerHour: round(launch.Offering.Price), Allocatable: sizeOf(launch.Shape.Allocatable),
+		}, pods.less(launch.Requests))
+		a.arrived = *pods
+		launched = append(launched, a)
+	}
+	return launched
+}
+
+// recordMove takes the pods that the move evicts.
+func (l *ledger) recordMove(number int, move *cluster.Move, evicted []cluster.Pods) report.Move {
+	out := report.Move{Round: number, Reason: string(move.Reason), Evictions: len(evicted), Evicted: l.byOwner(evicted).pods(), SavingPerHour: round(move.Saving)}
+	var origins []string
+	for _, node := range move.Remove {
+		a := l.byName[node.Name]
+		a.removedFor = out.Reason
+		out.Remove = append(out.Remove, a.Name)
+		if origins = append(origins, a.replaces...); a.Before != nil {
+			origins = append(origins, a.Name)
+		}
+	}
+	slices.Sort(origins)
+	origins = slices.Compact(origins)
+	for _, a := range l.record(move.Decision) {
+		a.replaces = origins
+		out.Launch = append(out.Launch, a.Name)
+	}
+	return out
+}
+
+// close writes the net change.
+func (l *ledger) close(plan *report.Plan) {
+	var cost report.Cost
+	for _, a := range l.accounts {
+		var had []report.Resident
+		if a.Before != nil {
+			had = a.Before.Pods
+			cost.Before += a.PricePerHour
+		}
+		if a.removedFor == "" {
+			a.After = loadOf(a.daemons, slices.Concat(had, a.arrived.residents))
+			cost.After += a.PricePerHour
+		}
+		plan.Nodes = append(plan.Nodes, a.Node)
+		switch {
+		case a.Before != nil && a.After == nil:
+			plan.Remove = append(plan.Remove, report.Removal{Node: a.Name, Reason: a.removedFor})
+		case a.Before != nil && len(a.arrived.residents) > 0:
+			plan.Place = append(plan.Place, report.Placement{Node: a.Name, Pods: a.arrived.pods()})
+		case a.Before == nil && a.After != nil:
+			plan.Launch = append(plan.Launch, report.Launch{
+				Name: a.Name, NodePool: a.NodePool, InstanceType: a.InstanceType, Zone: a.Zone, CapacityType: a.CapacityType, PricePerHour: a.PricePerHour,
+				Requested: a.After.Requested, Allocatable: a.Allocatable, Pods: a.arrived.pods(), Replaces: a.replaces,
+			})
+		}
+	}
+	plan.CostPerHour = report.Cost{Before: round(cost.Before), After: round(cost.After)}
+}
+
+// loadOf sorts the residents, and joins those of one workload.
+func loadOf(daemons report.Size, residents []report.Resident) *report.Load {
+	compare := func(a, b report.Resident) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Owner, b.Owner))
+	}
+	load := &report.Load{Requested: daemons, Daemons: daemons}
+	for _, r := range slices.SortedFunc(slices.Values(residents), compare) {
+		load.Requested.Add(r.Requested, 1)
+		if last := len(load.Pods) - 1; last >= 0 && compare(load.Pods[last], r) == 0 {
+			load.Pods[last].Count += r.Count
+			load.Pods[last].Requested.Add(r.Requested, 1)
+		} else {
+			load.Pods = append(load.Pods, r)
+		}
+	}
+	return load
+}
+
+func sizeOf(resources engine.Resources) report.Size {
+	return report.Size{MilliCPU: resources[engine.CPU], MemoryBytes: resources[engine.Memory]}
+}
+
+// round drops the noise of adding floats, and no digit that AWS quotes.
+func round(usd float64) float64 { return math.Round(usd*1e8) / 1e8 }

@@ -1,0 +1,87 @@
+package preview
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+)
+
+const (
+	// pacedNodes is how many nodes may be reviewed, over all rounds, at the budgets'
+	// own pace. A budget of one node would otherwise take a round for each.
+	pacedNodes = 2000
+	// closingRounds are enough to settle without that pace.
+	closingRounds = 6
+)
+
+// settle hands take the controller's moves, round after round, until there are
+// none. take has to play them. It returns the verdicts on the nodes that are left.
+func (p *preview) settle(options cluster.ReviewOptions, take func(round int, moves []*cluster.Move)) []cluster.Verdict {
+	options.Moved = func(pod *corev1.Pod) bool { return p.moved.Has(keyOf(pod)) }
+	paced := pacedNodes / max(len(p.State.Nodes()), 1)
+	for round := 1; ; round++ {
+		if round == paced+1 {
+			p.dropPace()
+		}
+		var review *cluster.Review
+		var outcome *cluster.Outcome
+		p.timed(func() {
+			review = p.State.Review(p.Catalogs, options)
+			outcome = &cluster.Outcome{}
+			if round <= paced+closingRounds {
+				outcome = review.Decide(uint64(round - 1))
+			}
+		})
+		if len(outcome.Moves) == 0 {
+			return slices.Concat(outcome.Stranded, review.Verdicts)
+		}
+		for _, move := range outcome.Moves {
+			for _, node := range move.Remove {
+				for _, pod := range node.Pods {
+					p.moved.Insert(keyOf(pod))
+				}
+			}
+		}
+		p.lineUp(outcome.NextInLine)
+		take(round, outcome.Moves)
+	}
+}
+
+// lineUp gives these nodes, and no others, the taint that makes the next review fill them last.
+func (p *preview) lineUp(next []*cluster.Node) {
+	wanted := sets.New(next...)
+	for _, view := range p.State.Nodes() {
+		if view.Node == nil || view.IsNextInLine() == wanted.Has(view) {
+			continue
+		}
+		node := withoutTaint(view.Node, cluster.NextInLineTaint().Key)
+		if wanted.Has(view) {
+			node.Spec.Taints = append(node.Spec.Taints, cluster.NextInLineTaint())
+		}
+		p.State.Set(node)
+	}
+}
+
+func withoutTaint(node *corev1.Node, key string) *corev1.Node {
+	node = new(*node)
+	node.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return t.Key == key })
+	return node
+}
+
+// dropPace lets every budget that allows anything allow everything.
+func (p *preview) dropPace() {
+	for _, allowance := range p.State.Allowances() {
+		pool := new(*allowance.Pool)
+		pool.Spec.Disruption.Budgets = nil
+		for _, reason := range cluster.Reasons() {
+			if allowance.Left(reason) == 0 {
+				pool.Spec.Disruption.Budgets = append(pool.Spec.Disruption.Budgets, karpv1.Budget{Nodes: "0", Reasons: []karpv1.DisruptionReason{karpv1.DisruptionReason(reason)}})
+			}
+		}
+		p.State.Set(pool)
+	}
+}

@@ -1,0 +1,91 @@
+package preview
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/dovetail/dovetail/api/condition"
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
+)
+
+const (
+	// longestWait is how long a consolidateAfter, a timed do-not-disrupt or a budget's
+	// schedule may hold a node and still count as a wait. It spans a monthly window.
+	longestWait = 32 * 24 * time.Hour
+	// scheduleStep is the shortest opening of a budget that is sure to be found.
+	scheduleStep = 5 * time.Minute
+)
+
+// afterAllWaits is a clock by which every wait has passed.
+type afterAllWaits struct{ clock.PassiveClock }
+
+func (c afterAllWaits) Now() time.Time                  { return c.PassiveClock.Now().Add(longestWait) }
+func (c afterAllWaits) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
+
+// passWaits ends what time alone does not end in a state without events.
+func (p *preview) passWaits() {
+	for _, pod := range p.barePods {
+		if pod.DeletionTimestamp != nil && !cluster.IsMovable(pod) {
+			p.State.Delete(pod)
+		}
+	}
+	for _, node := range p.State.Nodes() {
+		if node.Deleting {
+			p.State.Play(&cluster.Decision{}, node)
+		} else if node.Node != nil && node.IsMarked() {
+			p.unmark(node)
+		}
+	}
+	p.State.PlayStarts()
+	for _, pool := range p.pools {
+		pool = new(*pool)
+		pool.Spec.Disruption.Budgets = p.openBudgets(pool)
+		p.State.Set(pool)
+	}
+}
+
+// unmark undoes a move under way, as a controller that takes over does. If it is worth making, it is found again.
+func (p *preview) unmark(view *cluster.Node) {
+	claim := view.Claim.DeepCopy()
+	condition.Clear(claim, karpv1.ConditionDisruptionReason, p.Clock.Now())
+	p.State.Set(claim)
+	p.State.Set(withoutTaint(view.Node, karpv1.TaintKeyDisrupted))
+}
+
+// openBudgets returns the pool's budgets as they stand, for each reason, when they next allow anything.
+func (p *preview) openBudgets(pool *karpv1.NodePool) []karpv1.Budget {
+	budgets := pool.Spec.Disruption.Budgets
+	now := p.Clock.Now()
+	if _, err := pool.AllowedDisruptions(now, 1, karpv1.DisruptionReasonEmpty); err != nil || !slices.ContainsFunc(budgets, isScheduled) {
+		return budgets
+	}
+	var standing []karpv1.Budget
+	for _, reason := range cluster.Reasons() {
+		at := nextOpening(pool, reason, now)
+		if !at.Equal(now) {
+			p.note("Moves for reason %s in NodePool %s wait for its budget's schedule, until about %s.", reason, pool.Name, at.UTC().Format("Mon 2 Jan 15:04 MST"))
+		}
+		for _, budget := range budgets {
+			if active, _ := budget.IsActive(at); active && budget.AppliesTo(karpv1.DisruptionReason(reason)) {
+				standing = append(standing, karpv1.Budget{Nodes: budget.Nodes, Reasons: []karpv1.DisruptionReason{karpv1.DisruptionReason(reason)}})
+			}
+		}
+	}
+	return standing
+}
+
+func isScheduled(budget karpv1.Budget) bool { return budget.Schedule != "" }
+
+// nextOpening is now if the budgets allow something now, or never do.
+func nextOpening(pool *karpv1.NodePool, reason engine.Reason, now time.Time) time.Time {
+	for at := now; at.Before(now.Add(longestWait)); at = at.Truncate(scheduleStep).Add(scheduleStep) {
+		if allowed, _ := pool.AllowedDisruptions(at, 1, karpv1.DisruptionReason(reason)); allowed > 0 {
+			return at
+		}
+	}
+	return now
+}
