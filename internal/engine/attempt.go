@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 )
@@ -40,9 +39,12 @@ type attempt struct {
 	// frugal has new nodes use as little of the limits as they can, whatever the price.
 	frugal bool
 
-	scratchCells []int
-	scratchBids  []bid
-	scratchLoad  vector
+	vacancies []vacancy
+
+	scratchCursors []cursor
+	scratchCells   []int
+	scratchBids    []bid
+	scratchLoad    vector
 }
 
 // order is pods of one stance and cell that wait for the packer.
@@ -74,16 +76,31 @@ func (p *problem) newAttempt() *attempt {
 
 // assign gives the attempt its jobs. No two groups may have the same Pod.
 func (a *attempt) assign(groups []Group) {
-	a.jobOf = make(map[*task]*job, len(groups))
+	// Sorting integers is many times faster than following each job to its size.
+	const indexBits = 31
+	tasks, keys := make([]*task, len(groups)), make([]uint64, 0, len(groups))
 	for i, group := range groups {
-		if group.Count > 0 {
-			j := &job{stance: a.tasks[group.Pod].strictest, group: i, left: group.Count}
-			a.jobs, a.jobOf[j.task] = append(a.jobs, j), j
+		if group.Count <= 0 {
+			continue
 		}
+		t := a.tasks[group.Pod]
+		key := uint64(t.rank)<<indexBits | uint64(i)
+		if t.strictest.follows {
+			key |= 1 << 63
+		}
+		if a.unsteered && !t.picky() {
+			key |= 1 << 62
+		}
+		tasks[i], keys = t, append(keys, key)
 	}
-	slices.SortFunc(a.jobs, func(x, y *job) int {
-		return cmp.Or(compareBools(x.follows, y.follows), compareBools(a.unsteered && !x.picky(), a.unsteered && !y.picky()), slices.Compare(y.need, x.need), cmp.Compare(x.group, y.group))
-	})
+	slices.Sort(keys)
+	jobs := make([]job, len(keys))
+	a.jobs, a.jobOf = make([]*job, len(keys)), make(map[*task]*job, len(keys))
+	for at, key := range keys {
+		i := int(key & (1<<indexBits - 1))
+		jobs[at] = job{stance: tasks[i].strictest, group: i, left: groups[i].Count}
+		a.jobs[at], a.jobOf[tasks[i]] = &jobs[at], &jobs[at]
+	}
 }
 
 // run places pods by price.
@@ -106,6 +123,8 @@ func (a *attempt) run() {
 func (a *attempt) sweep(how method, mayLoosen bool) {
 	// An affinity to a host needs that host to exist, so the packer cannot serve it.
 	eligible := func(j *job) bool { return how == oneByOne || len(j.attachments) == 0 }
+	a.resetVacancies()
+	defer func() { a.vacancies = nil }()
 	for stuck := false; !stuck; {
 		stuck = true
 		for _, j := range a.jobs {

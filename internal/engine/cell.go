@@ -12,10 +12,11 @@ type cell struct {
 
 // cells splits a reach by views. The result is shared by all pods that ask the same.
 func (p *problem) cells(within *reach, views []*view) []*cell {
-	key := signature(nil).number(within.id)
+	key := p.scratch[:0].number(within.id)
 	for _, v := range views {
 		key = key.number(v.id)
 	}
+	p.scratch = key
 	return p.partitions.get(key, func() []*cell {
 		var cells []*cell
 		var members []bitset

@@ -9,13 +9,18 @@ import (
 type Question struct {
 	// Group is an index into Snapshot.Pending, and Ahead is how many of the group's pods are served first.
 	Group, Ahead int
-	// MayLabel reports whether a pool's template may set a label.
+	// MayLabel reports whether a pool's template may set a label. Without it, no remedy adds one.
 	MayLabel func(key string) bool
 }
 
 // Diagnosis is what each rule does to a pod's choice of nodes.
 type Diagnosis struct {
+	// Placed is whether the pod has a place: Node, or else Launch.
 	Placed bool
+	Node   *Node
+	Launch *Launch
+	// Unplaced counts the pods of its group that have none.
+	Unplaced int
 	// Nodes are the snapshot's, and Pools what each pool could launch, nearest miss first.
 	Nodes Funnel
 	Pools []Funnel
@@ -57,7 +62,7 @@ type Failure struct{ Rule, Found string }
 // Diagnose solves a snapshot and says why one pod fares as it does.
 func Diagnose(snapshot *Snapshot, q Question) *Diagnosis {
 	outcome := q.ask(snapshot)
-	d := &Diagnosis{Placed: outcome.placed}
+	d := &Diagnosis{Placed: outcome.placed, Unplaced: outcome.job.left}
 	d.Nodes, _ = sift(outcome.nodeChecks(), outcome.nodeBerths())
 	var leads []lead
 	for _, pool := range outcome.pools {
@@ -65,7 +70,9 @@ func Diagnose(snapshot *Snapshot, q Question) *Diagnosis {
 		d.Pools, leads = append(d.Pools, funnel), append(leads, found...)
 	}
 	slices.SortStableFunc(d.Pools, compareFunnels)
-	if !d.Placed {
+	if d.Placed {
+		d.Node, d.Launch = Solve(snapshot).PlaceOf(q.Group, q.Ahead)
+	} else {
 		d.Remedies = q.remedies(snapshot, leads)
 	}
 	return d
@@ -218,12 +225,4 @@ func appraiseMiss(s *berth, failing []*check) (*Miss, []lead) {
 		return miss, nil
 	}
 	return miss, []lead{toPod, toPool}
-}
-
-func solve(snapshot *Snapshot) *attempt {
-	pods := 0
-	for _, group := range snapshot.Pending {
-		pods += group.Count
-	}
-	return newProblem(snapshot).settle(pods).widened(pods).searched(pods)
 }

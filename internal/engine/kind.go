@@ -61,9 +61,9 @@ func (p *packer) sortIntoKinds(items []*item) {
 			}
 		}
 	}
-	itemsOf := map[*offerSet]int{}
+	itemsOf := map[*offerSet][]*item{}
 	for _, it := range items {
-		itemsOf[it.offers]++
+		itemsOf[it.offers] = append(itemsOf[it.offers], it)
 	}
 	known := memo[*kind]{}
 	grain := map[*offerSet]float64{}
@@ -78,7 +78,7 @@ func (p *packer) sortIntoKinds(items []*item) {
 			it.perNode = min(it.perNode, it.caps[i].copies(0))
 		}
 		if grain[it.offers] == 0 {
-			grain[it.offers] = chooseGrain(items, it.offers, itemsOf[it.offers])
+			grain[it.offers] = chooseGrain(itemsOf[it.offers])
 		}
 		capped := it.perNode < math.MaxInt32
 		key = rounded(key[:0].number(it.offers.id).flag(capped), it.need, grain[it.offers])
@@ -112,19 +112,19 @@ func (p *packer) newKind(first *item, lanes []*lane, roomiest vector, capped boo
 }
 
 // chooseGrain finds the finest rounding of sizes, in steps per doubling, that leaves few enough kinds.
-func chooseGrain(items []*item, set *offerSet, count int) float64 {
-	const finest, coarsest = 64, 1
-	if count <= maxKinds {
+func chooseGrain(items []*item) float64 {
+	// The stride is a prime larger than any count of items, so it reaches them all.
+	const finest, coarsest, stride = 64, 1, 1<<31 - 1
+	if len(items) <= maxKinds {
 		return finest
 	}
 	var key signature
 	for _, grain := range []float64{finest, 8, 4, 2, 1.5} {
 		sizes := memo[bool]{}
 		for i := 0; i < len(items) && len(sizes) <= maxKinds; i++ {
-			if items[i].offers == set {
-				key = rounded(key[:0], items[i].need, grain)
-				sizes.get(key, func() bool { return true })
-			}
+			// Items are by size, so strides meet many sizes sooner than steps do.
+			key = rounded(key[:0], items[i*stride%len(items)].need, grain)
+			sizes.get(key, func() bool { return true })
 		}
 		if len(sizes) <= maxKinds {
 			return grain

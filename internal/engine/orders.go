@@ -13,8 +13,15 @@ type item struct {
 	contents []take
 	// left counts the pods that are in no bin.
 	left int
+	// shelves are where the pods go, once the bins are settled.
+	shelves []shelf
 
 	packing
+}
+
+type shelf struct {
+	host *host
+	free int
 }
 
 // fillOrders has the packer find nodes for the round's orders. Pods that get
@@ -38,24 +45,32 @@ func (a *attempt) fillOrders() {
 	}
 }
 
+// mergeOrders takes one size at a time, since no others can merge.
 func mergeOrders(orders []*order) (items []*item) {
+	slices.SortStableFunc(orders, func(a, b *order) int { return a.rank - b.rank })
 	known := memo[*item]{}
 	var key signature
-	for _, o := range orders {
+	for i, o := range orders {
 		caps := slices.Concat(o.caps, o.guards)
-		key = key[:0].number(o.cell.offers.id).vector(o.need).flag(o.crowded()).number(len(caps))
+		key = key[:0].number(o.cell.offers.id).flag(o.crowded()).number(len(caps))
 		for _, r := range caps {
 			key = key.number(int(r.counter.id)).number(int(r.most))
 		}
 		for _, id := range o.hostMarks {
 			key = key.number(int(id))
 		}
-		it := known.get(key, func() *item {
-			items = append(items, &item{need: o.need, offers: o.cell.offers, caps: caps, marks: o.hostMarks})
-			return items[len(items)-1]
-		})
+		it := known[string(key)]
+		if it == nil {
+			it = &item{need: o.need, offers: o.cell.offers, caps: caps, marks: o.hostMarks}
+			items = append(items, it)
+		}
 		it.orders = append(it.orders, o)
 		it.left += o.count
+		if i+1 < len(orders) && orders[i+1].rank == o.rank {
+			known[string(key)] = it
+		} else if len(known) > 0 {
+			known = memo[*item]{}
+		}
 	}
 	return items
 }
@@ -123,21 +138,16 @@ func (a *attempt) admitsInto(s *stance, c *cell) bool {
 // deal turns bins into hosts. It hands each item's pods round its bins one at
 // a time, so that a workload's replicas share a node no more than they must.
 func (a *attempt) deal(items []*item, bins []*bin) []*host {
-	type seat struct {
-		host *host
-		free int
-	}
 	hosts := make([]*host, len(bins))
-	seats := make(map[*item][]seat, len(items))
 	for i, b := range bins {
 		hosts[i] = a.newHost()
 		hosts[i].purchase = b.purchase
 		for _, t := range b.takes {
-			seats[t.item] = append(seats[t.item], seat{hosts[i], t.count})
+			t.item.shelves = append(t.item.shelves, shelf{hosts[i], t.count})
 		}
 	}
 	for _, it := range items {
-		queue := seats[it]
+		queue := it.shelves
 		for _, o := range it.orders {
 			for left := o.count; left > 0; {
 				s := queue[0]

@@ -43,7 +43,8 @@ type cursor struct {
 // is checked against the counts that those before it left.
 func (a *attempt) place(j *job, how method) bool {
 	before := j.left
-	cursors := make([]cursor, len(j.cells))
+	a.scratchCursors = resized(a.scratchCursors, len(j.cells))
+	cursors := a.scratchCursors
 	for j.left > 0 {
 		most := j.left
 		if len(j.views) > 0 {
@@ -157,11 +158,16 @@ func (a *attempt) placeOnHosts(j *job, cells []int, cursors []cursor, most int) 
 
 func (a *attempt) roomOnNode(s *stance, c *cell, at *cursor, most int) (*host, int) {
 	for ; c.nodes != nil && at.node < len(a.destinations); at.node++ {
+		if a.skipsStretch(at.node, s.need) {
+			at.node += stretch - 1
+			continue
+		}
 		node := a.destinations[at.node]
 		if !c.hasNode(node) || a.passesOver() {
 			continue
 		}
 		if pods := a.takes(node, s, most); pods > 0 {
+			a.noteMoveIn(at.node)
 			return a.existing(node), pods
 		}
 	}

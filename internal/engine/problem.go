@@ -20,27 +20,23 @@ type problem struct {
 	softTaints []Taint
 	partitions memo[[]*cell]
 
-	// sizes are only for predicting the kube-scheduler.
+	// sizes and zones are only for predicting the kube-scheduler.
 	sizes []nodeSize
+	zones []string
 }
 
 func newProblem(snapshot *Snapshot) *problem { return newWideProblem(snapshot, 0) }
 
 // newWideProblem may launch with so many spare values of an open label. See labelWishes.
 func newWideProblem(snapshot *Snapshot, spare int) *problem {
-	p := &problem{market: newMarket(snapshot, spare), snapshot: snapshot, tasks: map[*Pod]*task{}, partitions: memo[[]*cell]{}}
+	p := &problem{market: newMarket(snapshot, spare), snapshot: snapshot, partitions: memo[[]*cell]{}}
 	p.topology = newTopology(p.market)
 	preferences := !snapshot.IgnorePreferences
 
-	var tasks []*task
-	var heldByTask [][]*counter
-	for _, group := range snapshot.Pending {
-		if p.tasks[group.Pod] == nil {
-			t := &task{pod: group.Pod, need: p.dimensions.need(group.Pod)}
-			var held []*counter
-			t.rules, held = p.topology.topologyRules(group.Pod, preferences)
-			p.tasks[group.Pod], tasks, heldByTask = t, append(tasks, t), append(heldByTask, held)
-		}
+	tasks := p.listTasks()
+	heldByTask := make([][]*counter, len(tasks))
+	for i, t := range tasks {
+		t.rules, heldByTask[i] = p.topology.topologyRules(t.pod, preferences)
 	}
 	p.topology.registerRunningPods()
 	p.census = census{make([]int32, p.topology.domains), make([]int32, p.topology.counters)}
@@ -54,6 +50,48 @@ func newWideProblem(snapshot *Snapshot, spare int) *problem {
 		p.compile(t, heldByTask[i], preferences)
 	}
 	return p
+}
+
+// listTasks lays the tasks out largest first, which is the order in which they are
+// mostly visited. With very many, memory that is read in order is what keeps the time linear.
+func (p *problem) listTasks() []*task {
+	type sized struct {
+		cpu, memory int64
+		index       int
+	}
+	pending := p.snapshot.Pending
+	needs, order := make([]vector, len(pending)), make([]sized, len(pending))
+	for i, group := range pending {
+		needs[i] = p.dimensions.need(group.Pod)
+		order[i] = sized{needs[i][0], needs[i][1], i}
+	}
+	slices.SortFunc(order, func(a, b sized) int {
+		switch {
+		case a.cpu != b.cpu:
+			return cmp.Compare(b.cpu, a.cpu)
+		case a.memory != b.memory:
+			return cmp.Compare(b.memory, a.memory)
+		default:
+			return cmp.Or(slices.Compare(needs[b.index], needs[a.index]), a.index-b.index)
+		}
+	})
+	p.tasks = make(map[*Pod]*task, len(pending))
+	all, tasks := make([]task, len(pending)), make([]*task, 0, len(pending))
+	for at, s := range order {
+		t := &all[at]
+		t.pod, t.rank = pending[s.index].Pod, at
+		if at > 0 && slices.Equal(needs[s.index], all[at-1].need) {
+			t.need, t.rank = all[at-1].need, all[at-1].rank
+		} else {
+			t.need = slices.Clone(needs[s.index])
+		}
+	}
+	for at := range all {
+		if t := &all[at]; p.tasks[t.pod] == nil {
+			p.tasks[t.pod], tasks = t, append(tasks, t)
+		}
+	}
+	return tasks
 }
 
 func (p *problem) listOpenNodes(tasks []*task) {

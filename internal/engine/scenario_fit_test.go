@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/dovetail/dovetail/internal/engine"
@@ -72,6 +73,27 @@ func TestExistingNodes(t *testing.T) {
 			s.pods(1, "web", 1000).NodeSelector = is("team", "red")
 		}},
 	})
+}
+
+func TestEveryGapAmongManyFullNodesIsFound(t *testing.T) {
+	s := newStage()
+	const nodes, gaps = 1000, 50
+	for i := range nodes {
+		// Most have plenty of one resource and none of the other.
+		node := s.node("node"+strconv.Itoa(i), "a")
+		switch {
+		case i%(nodes/gaps) == 7:
+			node.Free[engine.CPU] = 1000 + int64(i)
+			s.pods(1, "web", 1000+int64(i))
+		case i%2 == 0:
+			node.Free[engine.CPU], node.Free[engine.Memory] = 1000+int64(i), 0
+		default:
+			node.Free[engine.CPU] = 0
+		}
+	}
+	if plan := s.solve(t); len(plan.Launches) > 0 || len(plan.Placements) != gaps {
+		t.Errorf("want %d placements and no launch, got\n%s", gaps, enginetest.DescribePlan(plan))
+	}
 }
 
 func TestNodeSelection(t *testing.T) {

@@ -8,10 +8,19 @@ import (
 
 // Solve plans the cheapest nodes for a snapshot's pending pods.
 func Solve(snapshot *Snapshot) *Plan {
+	best := solve(snapshot)
+	if best == nil {
+		return &Plan{}
+	}
+	return best.plan(launchTerms{most: maxOptions, spares: true})
+}
+
+// solve returns nil if no pod is pending.
+func solve(snapshot *Snapshot) *attempt {
 	// Tasks are known by their Pod, so groups that share one get a copy each.
 	distinct := *snapshot
 	distinct.Pending = slices.Clone(snapshot.Pending)
-	seen, pods := map[*Pod]bool{}, 0
+	seen, pods := make(map[*Pod]bool, len(snapshot.Pending)), 0
 	for i, group := range distinct.Pending {
 		if seen[group.Pod] {
 			distinct.Pending[i].Pod = new(*group.Pod)
@@ -19,11 +28,9 @@ func Solve(snapshot *Snapshot) *Plan {
 		seen[group.Pod], pods = true, pods+max(group.Count, 0)
 	}
 	if pods == 0 {
-		return &Plan{}
+		return nil
 	}
-
-	best := newProblem(&distinct).settle(pods).widened(pods).searched(pods)
-	return best.plan(launchTerms{most: maxOptions, spares: true})
+	return newProblem(&distinct).settle(pods).widened(pods).searched(pods)
 }
 
 // launchTerms narrow the options of a plan's launches.
@@ -87,8 +94,10 @@ func (a *attempt) launch(h *host, terms launchTerms, waiting int64, menus memo[*
 	launch := m.Launch
 	launch.Pods = a.shares(h)
 	launch.Requests = maps.Clone(m.Requests)
-	for _, t := range h.tenants {
-		launch.Requests.Add(t.task.pod.Requests, t.count)
+	for d, name := range a.dimensions.resources {
+		if h.load[d] > 0 {
+			launch.Requests[name] += h.load[d]
+		}
 	}
 	return launch
 }

@@ -9,6 +9,8 @@ import (
 type task struct {
 	pod  *Pod
 	need vector
+	// rank orders tasks by need, largest first. Equal needs have one rank.
+	rank int
 
 	required filter
 	rules    []rule
