@@ -234,6 +234,41 @@ func TestSpreadSeesTheDomainsOfOtherLaunches(t *testing.T) {
 	})
 }
 
+func TestEndlessLabels(t *testing.T) {
+	const rack = "rack"
+	anyRack := engine.Requirements{{Key: rack, Operator: engine.Exists}}
+	play(t, []scenario{
+		{name: "one value does for a spread", by: rack, want: "web: 0=20", given: func(s *stage) {
+			s.main.OpenLabels = anyRack
+			s.spreadWeb(20, rack)
+		}},
+		{name: "minDomains gets as many as it asks for", by: byPool, want: "web: main=20", launches: 2, given: func(s *stage) {
+			s.main.OpenLabels = anyRack
+			_, spread := s.spreadWeb(20, rack)
+			spread.MinDomains = 2
+		}},
+		{name: "anti-affinity gets one for each pod", by: byPool, want: "web: main=20", launches: 20, given: func(s *stage) {
+			s.main.OpenLabels = anyRack
+			s.pods(20, "web", 100).AntiAffinity = towards(rack, "web")
+		}},
+		{name: "and none that is taken", by: rack, want: "web: 1=1", given: func(s *stage) {
+			s.main.OpenLabels = anyRack
+			s.node("old", "a", "web").Labels[rack] = "0"
+			s.pods(1, "web", 100).AntiAffinity = towards(rack, "web")
+		}},
+		{name: "affinity gets the value of its partner's node", by: rack, want: "web: east=20", given: func(s *stage) {
+			s.main.OpenLabels = anyRack
+			s.fullNode("old", "a", "db").Labels[rack] = "east"
+			s.pods(20, "web", 100).Affinity = towards(rack, "db")
+		}},
+		{name: "pods that must share a node get a value that suits both", by: rack, want: "db: 2=1; web: 2=1", given: func(s *stage) {
+			s.main.OpenLabels, s.main.Headroom = anyRack, engine.Resources{engine.Nodes: 1}
+			s.pods(1, "web", 100).NodeSelector = is(rack, "1", "2")
+			s.pods(1, "db", 100).NodeSelector = is(rack, "3", "2")
+		}},
+	})
+}
+
 func TestOnePodsChoiceDoesNotStrandAnother(t *testing.T) {
 	play(t, []scenario{
 		{name: "a large reservation would use up the limit", by: byType, want: "web: small=2", given: func(s *stage) {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/dovetail/dovetail/internal/engine"
 )
 
 // ErrUndecided means that the search for a binding order gave up. It follows a
@@ -19,6 +21,32 @@ const (
 	attempts           = 100
 	deadEndsPerAttempt = 500
 )
+
+// Binding is one pod going to a host. Hosts are the snapshot's nodes, and then the plan's launches.
+type Binding struct {
+	Pod  *engine.Pod
+	Host int
+}
+
+// Order lists a plan's pods in an order in which the kube-scheduler would admit
+// them, if each launch turns out as its Shape and Offering.
+func Order(snapshot *engine.Snapshot, plan *engine.Plan) ([]Binding, error) {
+	w, err := newChecker(snapshot).asPlanned(plan)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.checkOrder(); err != nil {
+		return nil, err
+	}
+	for _, l := range w.selected(w.pods, func(*engine.Pod) bool { return true }) {
+		w.bound = append(w.bound, slices.Repeat([]*lot{l}, l.waiting)...)
+	}
+	bindings := make([]Binding, len(w.bound))
+	for i, l := range w.bound {
+		bindings[i] = Binding{l.pod, slices.IndexFunc(w.hosts, func(h host) bool { return h.name == l.host.name })}
+	}
+	return bindings, nil
+}
 
 // checkOrder looks for an order in which the kube-scheduler would let each
 // planned pod onto its host. Spread and affinity depend on who came before.
@@ -33,14 +61,16 @@ func (w *world) checkOrder() error {
 		}
 	}
 	for _, lots := range interdependent(gated) {
-		if err := findOrder(lots); err != nil {
+		order, err := findOrder(lots)
+		if err != nil {
 			return err
 		}
+		w.bound = append(w.bound, order...)
 	}
 	return nil
 }
 
-func findOrder(lots []*lot) error {
+func findOrder(lots []*lot) ([]*lot, error) {
 	r := replay{lots: lots, order: slices.Clone(lots), deadEnds: map[string]bool{}}
 	// A pod with no gate can always be bound later, and may close a gate if it is bound now.
 	slices.SortStableFunc(r.order, func(a, b *lot) int { return cmp.Compare(len(b.gates), len(a.gates)) })
@@ -48,14 +78,15 @@ func findOrder(lots []*lot) error {
 	for range attempts {
 		r.giveUpAt = len(r.deadEnds) + deadEndsPerAttempt
 		if r.bindAll() {
-			return nil
+			slices.Reverse(r.bound)
+			return r.bound, nil
 		}
 		if r.deadEnds[r.state()] {
-			return r.stuck
+			return nil, r.stuck
 		}
 		random.Shuffle(len(lots), reflect.Swapper(r.order))
 	}
-	return fmt.Errorf("%w: %w", r.stuck, ErrUndecided)
+	return nil, fmt.Errorf("%w: %w", r.stuck, ErrUndecided)
 }
 
 // interdependent splits the gated lots, with those that their gates count, into
@@ -133,6 +164,8 @@ func (l *lot) shutForGood() bool {
 type replay struct {
 	// order is lots in the order in which they are tried.
 	lots, order []*lot
+	// bound has a lot for each pod of the order that was found, last first.
+	bound []*lot
 	// deadEnds are the states from which no order binds the rest.
 	deadEnds map[string]bool
 	giveUpAt int
@@ -157,6 +190,7 @@ func (r *replay) bindAll() bool {
 		}
 		l.bind(1)
 		if r.bindAll() {
+			r.bound = append(r.bound, l)
 			return true
 		}
 		l.bind(-1)

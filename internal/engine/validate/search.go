@@ -15,12 +15,27 @@ import (
 //
 // Pass Nothing(snapshot) to search the whole snapshot.
 func Complete(snapshot *engine.Snapshot, plan *engine.Plan, want int) *engine.Plan {
+	c, start := newChecker(snapshot), engine.Plan{Launches: plan.Launches, Placements: plan.Placements}
 	var left []int
 	for _, unplaced := range plan.Unplaced {
-		left = append(left, slices.Repeat([]int{unplaced.Group}, unplaced.Count)...)
+		if c.lacksPartners(c.Pending[unplaced.Group].Pod) || len(c.placesFor(start, engine.Share{Group: unplaced.Group, Count: 1})) == 0 {
+			start.Unplaced = append(start.Unplaced, unplaced)
+		} else {
+			left = append(left, slices.Repeat([]int{unplaced.Group}, unplaced.Count)...)
+		}
 	}
-	start := engine.Plan{Launches: plan.Launches, Placements: plan.Placements}
-	return newChecker(snapshot).search(start, left, len(left)-want)
+	return c.search(start, left, len(left)-want)
+}
+
+// lacksPartners reports whether the pod has an affinity that no pod, running or pending, answers.
+func (c *checker) lacksPartners(pod *engine.Pod) bool {
+	groups := slices.Clone(c.Pending)
+	for _, node := range c.Nodes {
+		groups = append(groups, node.Pods...)
+	}
+	return slices.ContainsFunc(required(pod.Affinity), func(term engine.PodTerm) bool {
+		return !slices.ContainsFunc(groups, func(g engine.Group) bool { return selectsPod(term.Selector, g.Pod) })
+	})
 }
 
 // Nothing is the plan that leaves every pod out.
@@ -55,6 +70,9 @@ func (c *checker) search(plan engine.Plan, left []int, skips int) *engine.Plan {
 	}
 	one := engine.Share{Group: left[0], Count: 1}
 	for _, next := range c.placesFor(plan, one) {
+		if c.repels(&next) {
+			continue
+		}
 		if found := c.search(next, left[1:], skips); found != nil {
 			return found
 		}
@@ -63,16 +81,23 @@ func (c *checker) search(plan engine.Plan, left []int, skips int) *engine.Plan {
 	return c.search(plan, left[1:], skips-1)
 }
 
+// repels reports whether the plan breaks an anti-affinity, which no further pod can mend.
+func (c *checker) repels(plan *engine.Plan) bool {
+	w, err := c.asPlanned(plan)
+	return err != nil || w.checkAntiAffinity() != nil
+}
+
 // with appends without touching the list, which other branches of the search share.
 func with[T any](list []T, item T) []T { return append(slices.Clip(list), item) }
 
 // placesFor returns a plan for each node, launch and new machine that has room for one more pod.
 func (c *checker) placesFor(plan engine.Plan, one engine.Share) []engine.Plan {
 	var plans []engine.Plan
+	pod := c.Pending[one.Group].Pod
 	for _, node := range c.Nodes {
 		next := plan
 		next.Placements = with(plan.Placements, engine.Placement{Node: node, Pods: []engine.Share{one}})
-		if _, err := c.existingHosts(&next); err == nil {
+		if _, err := c.existingHosts(&next); err == nil && hasOwnKeys(lookup(node.Labels), pod) {
 			plans = append(plans, next)
 		}
 	}
@@ -81,6 +106,9 @@ func (c *checker) placesFor(plan engine.Plan, one engine.Share) []engine.Plan {
 		launch.Requests = total(c.groups(launch.Pods), requests)
 		next := plan
 		next.Launches = with(others, launch)
+		if !hasOwnKeys(machine{launch.Pool, launch.Shape, launch.Offering, launch.Labels}.label, pod) {
+			return
+		}
 		if _, err := c.checkLaunch(&launch); err == nil && checkLimits(&next) == nil {
 			plans = append(plans, next)
 		}
@@ -88,10 +116,53 @@ func (c *checker) placesFor(plan engine.Plan, one engine.Share) []engine.Plan {
 	for i, launch := range plan.Launches {
 		try(slices.Concat(plan.Launches[:i], plan.Launches[i+1:]), launch)
 	}
-	for _, m := range c.machinesWith(func(pool *engine.Pool, key string) []string { return c.everyValue(pool, key, plan.Launches) }) {
+	machines := c.machinesWith(func(pool *engine.Pool, key string) []string { return c.everyValue(pool, key, plan.Launches) })
+	for _, m := range c.unlike(machines) {
 		try(plan.Launches, m.launch())
 	}
 	return plans
+}
+
+// hasOwnKeys reports whether a node has the key of each of the pod's required spreads and affinities.
+func hasOwnKeys(label labels, pod *engine.Pod) bool {
+	return hasKeys(label, requiredSpreads(pod)) && !slices.ContainsFunc(required(pod.Affinity), func(term engine.PodTerm) bool {
+		_, present := label(term.TopologyKey)
+		return !present
+	})
+}
+
+// unlike keeps one of the machines of a pool and shape that nobody can tell apart.
+func (c *checker) unlike(machines []machine) (kept []machine) {
+	keys := c.topologyKeys()
+	for _, pod := range c.withPending(c.Daemons) {
+		for _, r := range slices.Concat(pod.NodeSelector, slices.Concat(pod.NodeTerms...), slices.Concat(slices.Concat(pod.VolumeTerms...)...)) {
+			keys = append(keys, r.Key)
+		}
+	}
+	for _, m := range machines {
+		if !slices.ContainsFunc(kept, func(k machine) bool {
+			return k.pool == m.pool && k.shape == m.shape && k.offering.Reservation == m.offering.Reservation && agree(k.label, m.label, keys)
+		}) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+func agree(a, b labels, keys []string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool {
+		ours, weHave := a(key)
+		theirs, theyHave := b(key)
+		return ours != theirs || weHave != theyHave
+	})
+}
+
+func (c *checker) withPending(others []*engine.Pod) []*engine.Pod {
+	pods := slices.Clone(others)
+	for _, group := range c.Pending {
+		pods = append(pods, group.Pod)
+	}
+	return pods
 }
 
 // launch is an empty launch that can only turn out as m.
@@ -171,11 +242,8 @@ func (c *checker) everyValue(pool *engine.Pool, key string, launches []engine.La
 
 // namedValues are 0 and the values that the pool, a pending pod or one of the others names for a key.
 func (c *checker) namedValues(pool *engine.Pool, key string, others []*engine.Pod) map[string]bool {
-	requirements, pods := slices.Clone(pool.OpenLabels), slices.Clone(others)
-	for _, group := range c.Pending {
-		pods = append(pods, group.Pod)
-	}
-	for _, pod := range pods {
+	requirements := slices.Clone(pool.OpenLabels)
+	for _, pod := range c.withPending(others) {
 		requirements = append(requirements, slices.Concat(pod.NodeSelector, slices.Concat(pod.NodeTerms...))...)
 	}
 	values := map[string]bool{"0": true}

@@ -14,6 +14,8 @@ type world struct {
 	// pods lists each distinct pod once, and lots says where it is.
 	pods []*engine.Pod
 	lots map[*engine.Pod][]*lot
+	// bound has a lot for each pod that checkOrder has bound, in its order.
+	bound []*lot
 }
 
 // lot is the copies of one pod on one host.

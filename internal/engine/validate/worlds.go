@@ -36,6 +36,22 @@ func (h *host) domain(key string) (string, bool) {
 	return h.label(key)
 }
 
+func launchHost(launch int, m machine, pods []engine.Share) host {
+	return host{name: fmt.Sprintf("launch %d as %s", launch, m), label: m.label, taints: m.pool.Taints, planned: pods}
+}
+
+// asPlanned is the world in which each launch turns out as its Shape and Offering.
+func (c *checker) asPlanned(plan *engine.Plan) (*world, error) {
+	hosts, err := c.existingHosts(plan)
+	if err != nil {
+		return nil, err
+	}
+	for i, launch := range plan.Launches {
+		hosts = append(hosts, launchHost(i, machine{launch.Pool, launch.Shape, launch.Offering, launch.Labels}, launch.Pods))
+	}
+	return c.newWorld(hosts), nil
+}
+
 // checkTopology checks the rules between pods in the worlds that the launches could make.
 func (c *checker) checkTopology(existing []host, plan *engine.Plan, outcomes [][]machine) error {
 	keys := c.topologyKeys()
@@ -46,9 +62,7 @@ func (c *checker) checkTopology(existing []host, plan *engine.Plan, outcomes [][
 	for world := range worlds(variants, keys) {
 		hosts := slices.Clone(existing)
 		for i, m := range world {
-			hosts = append(hosts, host{
-				name: fmt.Sprintf("launch %d as %s", i, m), label: m.label, taints: m.pool.Taints, planned: plan.Launches[i].Pods,
-			})
+			hosts = append(hosts, launchHost(i, m, plan.Launches[i].Pods))
 		}
 		cluster := c.newWorld(hosts)
 		if err := cluster.checkAntiAffinity(); err != nil {
