@@ -51,6 +51,8 @@ type Node struct {
 	engine  *engine.Node
 	// charge is what the node takes from its pool's limits.
 	charge engine.Resources
+	// cargo is filled in on first use, under the state's lock.
+	cargo *cargo
 }
 
 // Nodes returns every node, by name.

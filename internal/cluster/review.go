@@ -163,14 +163,13 @@ func (r *Review) addVerdict(verdict Verdict) {
 		return
 	}
 	node := verdict.Node
-	var pods Snapshot
-	pods.addPending(r.state.movable(node))
-	c := &candidate{node: node, verdict: len(r.Verdicts) - 1, members: pods.Members, Candidate: &engine.Candidate{
+	cargo := r.state.cargoOf(node)
+	c := &candidate{node: node, verdict: len(r.Verdicts) - 1, members: cargo.members, Candidate: &engine.Candidate{
 		Node: r.byName[node.Name], Pool: node.Pool, Reason: verdict.Reason,
-		Price: node.Price, Capacity: node.Capacity, Pods: pods.Pending, Evictions: evictions(node),
+		Price: node.Price, Capacity: node.Capacity, Pods: cargo.pods, Evictions: cargo.evictions,
 	}}
 	for _, pod := range node.Pods {
-		if r.options.Moved != nil && IsMovable(pod) && r.options.Moved(pod) {
+		if r.options.Moved != nil && r.options.Moved(pod) && IsMovable(pod) {
 			c.Moved += EvictionCost(pod)
 		}
 	}
@@ -235,7 +234,7 @@ func (r *Review) balance() {
 	for _, node := range r.snapshot.views {
 		if t := totals[node.Pool]; t != nil {
 			t.price += node.Price
-			t.disruption += 1 + evictions(node)
+			t.disruption += 1 + r.state.cargoOf(node).evictions
 		}
 	}
 	for _, c := range r.candidates {

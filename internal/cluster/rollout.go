@@ -26,9 +26,27 @@ func revisionOf(pod *corev1.Pod) (workload workloadKey, revision string) {
 	return workloadKey{}, ""
 }
 
+// hasPodsSince reports whether any pod is that young. It looks at one pod of each node.
+func (s *State) hasPodsSince(since time.Time) bool {
+	for e := range s.unbound {
+		if e.pod.CreationTimestamp.After(since) {
+			return true
+		}
+	}
+	for m := range s.machines {
+		if pods := m.view.Pods; len(pods) > 0 && pods[len(pods)-1].CreationTimestamp.After(since) {
+			return true
+		}
+	}
+	return false
+}
+
 // rollouts finds the workloads that run several revisions and have just made a
 // pod, each with the time at which it will count as paused.
 func (s *State) rollouts(now time.Time) map[workloadKey]time.Time {
+	if !s.hasPodsSince(now.Add(-rolloutStalls)) {
+		return nil
+	}
 	type progress struct {
 		revision string
 		mixed    bool

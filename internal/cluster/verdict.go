@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -171,10 +170,9 @@ func (r *Review) placementObstacle(node *Node, pool *karpv1.NodePool) *Obstacle 
 	if pool.IsStatic() {
 		return nil
 	}
-	for _, e := range r.state.movable(node) {
-		if refusal := cmp.Or(e.spec.Refusal, e.volumes.refusal); refusal != "" {
-			return &Obstacle{Kind: ByPlacement, Text: fmt.Sprintf("no other node can be planned for pod %s: %s", klog.KObj(e.pod), refusal)}
-		}
+	if refused := r.state.cargoOf(node).refused; len(refused) > 0 {
+		pod := klog.KObj(refused[0].Pods[0].Pod)
+		return &Obstacle{Kind: ByPlacement, Text: fmt.Sprintf("no other node can be planned for pod %s: %s", pod, refused[0].Reason)}
 	}
 	return nil
 }

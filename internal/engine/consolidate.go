@@ -23,24 +23,32 @@ func (d *disruptor) consolidate() {
 	}
 	before := len(d.outcome.Moves)
 	for _, s := range d.shards(candidates) {
-		t := d.chooseTarget(s)
-		var surplus []*Candidate
-		for i, c := range s.candidates {
-			if !t.keep[i] {
-				surplus = append(surplus, c)
-			}
-		}
-		moves := len(d.outcome.Moves)
-		blocked := d.walk(surplus, d.keepers(s, t.keep), slices.Max(moveSizes), s.noLaunches)
-		if blocked || len(d.outcome.Moves) > moves {
-			for _, c := range surplus {
-				d.leaving[c] = true
-			}
+		t := d.chooseTarget(s, true)
+		if !d.approach(s, t) && t.rough {
+			d.approach(s, d.chooseTarget(s, false))
 		}
 	}
 	if len(d.outcome.Moves) == before {
 		d.lookCloser(slices.DeleteFunc(candidates, func(c *Candidate) bool { return d.leaving[c] }))
 	}
+}
+
+// approach makes moves towards a target, and reports whether it made any or only the budgets stood in the way.
+func (d *disruptor) approach(s *shard, t target) bool {
+	var surplus []*Candidate
+	for i, c := range s.candidates {
+		if !t.keep[i] {
+			surplus = append(surplus, c)
+		}
+	}
+	moves := len(d.outcome.Moves)
+	if blocked := d.walk(surplus, d.keepers(s, t.keep), slices.Max(moveSizes), s.noLaunches); !blocked && len(d.outcome.Moves) == moves {
+		return false
+	}
+	for _, c := range surplus {
+		d.leaving[c] = true
+	}
+	return true
 }
 
 // walk makes moves out of a queue of nodes, each from the run at the head that

@@ -278,6 +278,19 @@ func TestShrunkFleetSettlesCheaplyAndStaysStill(t *testing.T) {
 	}
 }
 
+func TestLargeFleetSettlesCheaplyFromARoughTarget(t *testing.T) {
+	f := newFleet(t, enginetest.Families()[1].Snapshot(3000, 9))
+	if len(f.machines) < 100 {
+		t.Fatalf("the fleet has only %d nodes", len(f.machines))
+	}
+	f.check = func(s *engine.Snapshot, r engine.Review, o *engine.Outcome) { checkOutcome(t, s, r, o) }
+	f.shrink(0.4)
+	f.settle(t, 0.1)
+	if price, fresh := f.price(), f.freshPrice(); price > fresh*1.08 || f.movedTwice() > len(f.replicas())/10 {
+		t.Errorf("settled at %.2f USD/h where a fresh plan costs %.2f, and %d pods moved twice", price, fresh, f.movedTwice())
+	}
+}
+
 func TestDriftedFleetIsReplacedWithPodsMovingOnce(t *testing.T) {
 	for _, family := range enginetest.Families() {
 		t.Run(family.Name, func(t *testing.T) {

@@ -158,6 +158,7 @@ type disruptor struct {
 	drifting map[string]bool
 	// waste is the part of a ranked candidate's cost that its pods do not use.
 	waste map[*Candidate]float64
+	loads map[*Candidate]vector
 	// evictionPrice is what an eviction is taken to cost, in USD per hour.
 	evictionPrice float64
 	outcome       Outcome
@@ -170,7 +171,7 @@ func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 		candidateAt: make([]*Candidate, len(snapshot.Nodes)),
 		receiving:   make([]bool, len(snapshot.Nodes)),
 		removed:     map[*Candidate]bool{}, leaving: map[*Candidate]bool{}, waste: map[*Candidate]float64{},
-		drifting: map[string]bool{},
+		drifting: map[string]bool{}, loads: map[*Candidate]vector{},
 	}
 	for i, node := range snapshot.Nodes {
 		d.indexOf[node] = int32(i)

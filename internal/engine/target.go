@@ -17,6 +17,8 @@ type shard struct {
 	others     []int32
 	// noLaunches is set where nodes may be deleted but not replaced.
 	noLaunches bool
+	// budget is the shard's share of what the budgets allow now, at least 1.
+	budget int
 }
 
 // shards splits the cluster by pool, and within a pool by a hash that stays put from one review to the next.
@@ -28,10 +30,14 @@ func (d *disruptor) shards(candidates []*Candidate) []*shard {
 	slices.SortFunc(candidates, func(a, b *Candidate) int {
 		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(hashes[a], hashes[b]))
 	})
+	allowed := 0
+	for _, budget := range d.review.Budgets {
+		allowed += budget[Underutilized]
+	}
 	shards := make([]*shard, (len(candidates)+shardSize-1)/shardSize)
 	for i := range shards {
 		own := candidates[i*len(candidates)/len(shards) : (i+1)*len(candidates)/len(shards)]
-		shards[i] = &shard{candidates: own, noLaunches: !d.review.SpotToSpot && allSpot(own)}
+		shards[i] = &shard{candidates: own, noLaunches: !d.review.SpotToSpot && allSpot(own), budget: 1 + allowed/len(shards)}
 	}
 	others := d.destinations(Underutilized, func(node int32) bool {
 		_, sharded := hashes[d.candidateAt[node]]
@@ -48,6 +54,8 @@ func (d *disruptor) shards(candidates []*Candidate) []*shard {
 type target struct {
 	keep []bool
 	gain float64
+	// rough is set if it comes from sums alone, and may be out of reach.
+	rough bool
 }
 
 // keepers lists the nodes that stay and may take pods.
@@ -64,13 +72,49 @@ func (d *disruptor) keepers(s *shard, keep []bool) []int32 {
 // targetEffort is how many pods the search for a shard's target may move in what-ifs, after its first sweep.
 const targetEffort = 8000
 
+// A shard of roughFrom nodes that is roughRounds of moves from its target needs
+// only a rough one: those moves remove the worst nodes, and fill the best, either way.
+const roughFrom, roughRounds = 64, 2
+
+// fewestToKeep is how many of the ranked candidates have, in sum, room for the pods of the rest.
+func (d *disruptor) fewestToKeep(s *shard) int {
+	homeless, room := d.dimensions.zero(), d.dimensions.zero()
+	for _, c := range s.candidates {
+		homeless.add(d.loadOf(c), 1)
+	}
+	for i, c := range s.candidates {
+		if homeless.fitsIn(room) {
+			return i
+		}
+		homeless.add(d.loadOf(c), -1)
+		// The bound keeps unlimited dimensions from overflowing.
+		for dimension, amount := range d.state.free(d.indexOf[c.Node]) {
+			room[dimension] += min(max(amount, 0), homeless[dimension])
+		}
+	}
+	return len(s.candidates)
+}
+
+func (d *disruptor) loadOf(c *Candidate) vector {
+	if d.loads[c] == nil {
+		d.loads[c] = d.dimensions.zero()
+		for _, group := range c.Pods {
+			d.loads[c].add(d.tasks[group.Pod].need, group.Count)
+		}
+	}
+	return d.loads[c]
+}
+
 // chooseTarget decides which of a shard's nodes should stay. It ranks them,
 // searches for how far down the ranking to keep, and then tries exceptions.
-func (d *disruptor) chooseTarget(s *shard) target {
+func (d *disruptor) chooseTarget(s *shard, roughly bool) target {
 	d.rank(s.candidates)
 	size := len(s.candidates)
 	top := func(count int) []bool {
 		return slices.Concat(slices.Repeat([]bool{true}, count), make([]bool, size-count))
+	}
+	if needed := d.fewestToKeep(s); roughly && size >= roughFrom && size-needed >= roughRounds*s.budget {
+		return target{keep: top(needed), rough: true}
 	}
 	best, kept := target{keep: top(size)}, size
 	tried := map[int]bool{size: true}
@@ -147,17 +191,12 @@ func (d *disruptor) rank(candidates []*Candidate) {
 	const fullness = 0.5
 	var rates tariff
 	rates.reset(len(d.dimensions.zero()))
-	loads := make(map[*Candidate]vector, len(candidates))
 	var choices []choice
 	for _, c := range candidates {
-		load := d.dimensions.zero()
-		for _, group := range c.Pods {
-			load.add(d.tasks[group.Pod].need, group.Count)
-		}
+		load := d.loadOf(c)
 		rates.demand.add(load, 1)
 		room := slices.Clone(d.state.free(d.indexOf[c.Node]))
 		room.add(load, 1)
-		loads[c] = load
 		choices = append(choices, choice{candidate: &candidate{purchase{offer: &offer{room: room}}, c.cost()}})
 	}
 	// Reserved nodes are nearly free, and would make everything look worthless.
@@ -170,8 +209,8 @@ func (d *disruptor) rank(candidates []*Candidate) {
 	rates.solve(paid)
 	merits := make(map[*Candidate]float64, len(candidates))
 	for i, c := range candidates {
-		merits[c] = (rates.mostValue(choices[i].room) + fullness*rates.value(loads[c]) + d.stickyHurdle(c)) / c.cost()
-		d.waste[c] = c.cost() - rates.value(loads[c])
+		merits[c] = (rates.mostValue(choices[i].room) + fullness*rates.value(d.loads[c]) + d.stickyHurdle(c)) / c.cost()
+		d.waste[c] = c.cost() - rates.value(d.loads[c])
 	}
 	slices.SortStableFunc(candidates, func(a, b *Candidate) int { return cmp.Compare(merits[b], merits[a]) })
 }
