@@ -44,10 +44,18 @@ func ImageRequirements(arch string, variant Variant) []corev1.NodeSelectorRequir
 // Image returns the AMI that a machine with these labels boots: the first that
 // fits it. It is nil if none does.
 func Image(amis []awsv1.AMI, labels map[string]string) *awsv1.AMI {
-	if i := newImageSet(amis).first(labels); i >= 0 {
-		return &amis[i]
+	return Images(amis)(labels)
+}
+
+// Images is Image for many machines.
+func Images(amis []awsv1.AMI) func(labels map[string]string) *awsv1.AMI {
+	set := newImageSet(amis)
+	return func(labels map[string]string) *awsv1.AMI {
+		if i := set.first(labels); i >= 0 {
+			return &amis[i]
+		}
+		return nil
 	}
-	return nil
 }
 
 // imageSet holds the requirements of each AMI of a class, in their order.

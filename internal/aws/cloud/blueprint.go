@@ -80,9 +80,9 @@ func tenancy(claim *karpv1.NodeClaim) string {
 	return cmp.Or(claim.Labels[awsv1.LabelInstanceTenancy], awsv1.TenancyDefault)
 }
 
-func (b *blueprint) variant(choice fleet.Choice) variant {
+func (b *blueprint) variant(choice fleet.Choice, image *awsv1.AMI) variant {
 	v := variant{
-		ImageID:     catalog.Image(b.Class.Status.AMIs, choice.Shape.Labels).ID,
+		ImageID:     image.ID,
 		MaxPods:     int32(choice.Shape.Capacity[engine.Pods]),
 		Reservation: choice.Offering.Reservation,
 	}
@@ -130,9 +130,9 @@ func (c *Cloud) request(b *blueprint, choices []fleet.Choice, subnets map[string
 		Profile   string
 	}{b, b.Class.Spec, request.SecurityGroups, b.Class.Status.InstanceProfile})
 
-	variants := map[variant]*template.Template{}
+	variants, image := map[variant]*template.Template{}, catalog.Images(b.Class.Status.AMIs)
 	for _, choice := range choices {
-		v := b.variant(choice)
+		v := b.variant(choice, image(choice.Shape.Labels))
 		if variants[v] == nil {
 			t, err := c.rendered.Load(renderKey{shared, v}, func() (*template.Template, error) { return b.template(v) })
 			if err != nil {

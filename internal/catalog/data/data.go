@@ -16,6 +16,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"weak"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 )
@@ -60,17 +61,27 @@ func (c *Catalog) Zones() []string {
 //go:embed us-east-1.json.gz
 var builtinFile []byte
 
-var builtin = sync.OnceValue(func() *Catalog {
+// builtin is weak, because the controller needs it only while it starts.
+var builtin struct {
+	sync.Mutex
+	weak.Pointer[Catalog]
+}
+
+// Builtin returns the embedded catalog of us-east-1. All callers share one
+// value, which must not be changed.
+func Builtin() *Catalog {
+	builtin.Lock()
+	defer builtin.Unlock()
+	if catalog := builtin.Value(); catalog != nil {
+		return catalog
+	}
 	catalog, err := Read(bytes.NewReader(builtinFile))
 	if err != nil {
 		panic("the built-in catalog is corrupt: " + err.Error())
 	}
+	builtin.Pointer = weak.Make(catalog)
 	return catalog
-})
-
-// Builtin returns the embedded catalog of us-east-1. All callers share one
-// value, which must not be changed.
-func Builtin() *Catalog { return builtin() }
+}
 
 // Load reads the catalog file at path. The empty path means the built-in catalog.
 func Load(path string) (*Catalog, error) {

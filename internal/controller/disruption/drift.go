@@ -49,7 +49,7 @@ func (d *Drift) Setup(mgr manager.Manager) error {
 		For(&karpv1.NodeClaim{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: bearsOnDrift})).
 		Watches(&karpv1.NodePool{}, d.claimsLabelled(karpv1.LabelNodePool), builder.WithPredicates(edited)).
 		Watches(&awsv1.EC2NodeClass{}, d.claimsLabelled(awsv1.LabelNodeClass)).
-		Complete(d)
+		Complete(kube.Detached(d))
 }
 
 func bearsOnDrift(e event.UpdateEvent) bool {

@@ -46,7 +46,7 @@ func (l *Lifecycle) Setup(mgr manager.Manager, opened <-chan event.GenericEvent)
 			Watches(&karpv1.NodePool{}, handler.EnqueueRequestsFromMapFunc(l.claimsOfPool), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Pod{}, l.podEvents())).
 			WatchesRawSource(source.Channel(opened, &handler.EnqueueRequestForObject{})).
-			Complete(l),
+			Complete(kube.Detached(l)),
 		builder.ControllerManagedBy(mgr).Named("nodeclaim.tagging").WithOptions(workers(50)).
 			WatchesRawSource(source.Kind(mgr.GetCache(), &karpv1.NodeClaim{},
 				&handler.TypedEnqueueRequestForObject[*karpv1.NodeClaim]{}, predicate.NewTypedPredicateFuncs(needsTags))).
