@@ -11,6 +11,7 @@ import (
 	"github.com/dovetail/dovetail/internal/manifest"
 	"github.com/dovetail/dovetail/internal/preview"
 	"github.com/dovetail/dovetail/internal/report"
+	"github.com/dovetail/dovetail/internal/report/page"
 	"github.com/dovetail/dovetail/internal/terminal"
 )
 
@@ -62,7 +63,7 @@ It exits with 0 if every pod is placed, 3 if some are not, and 1 on any error.`,
 		},
 	}
 	flags.source.register(cmd)
-	flags.output.register(cmd, "table", "json")
+	flags.output.register(cmd, "table", "json", "html")
 	cmd.Flags().BoolVar(&flags.live, "live", false, "take the files of -f as an edit to the live cluster")
 	cmd.Flags().StringArrayVar(&flags.dumps, "dump", nil, "take them as an edit to the cluster in this saved 'kubectl get -o yaml'; may be repeated")
 	completeFlag(cmd, "dump", completeManifests)
@@ -108,7 +109,7 @@ func (f *planFlags) planEdit(cmd *cobra.Command, progress *terminal.Progress) (*
 }
 
 func runPlan(cmd *cobra.Command, flags *planFlags) error {
-	write, err := choose("output", flags.output.format, map[string]func(io.Writer, *report.Plan) error{"table": report.WriteTable, "json": report.WriteJSON})
+	write, err := choose("output", flags.output.format, map[string]func(io.Writer, *report.Plan) error{"table": report.WriteTable, "json": report.WriteJSON, "html": page.Write})
 	if err != nil {
 		return err
 	}

@@ -84,21 +84,21 @@ func TestPlanRefusesBadInput(t *testing.T) {
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "absent"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	for want, test := range map[string]struct{ args, stdin string }{
-		"no cluster is configured":              {"", ""},
-		"no cluster is configured: set":         {pool + "--live", ""},
-		"--context has no effect":               {pool + "--context prod", ""},
-		`context "prod" does not exist`:         {"--context prod", ""},
-		"give one":                              {pool + "--live --dump x", ""},
-		"cannot both read":                      {"-f - --dump -", ""},
-		"the edit holds no workload":            {"-f - --dump testdata/plan/cluster.yaml", "{apiVersion: v1, kind: Service, metadata: {name: a}}"},
-		`absent\x1b[2J`:                         {"-f absent\x1b[2J", ""},
-		"absent.yaml":                           {"-f absent.yaml", ""},
-		"absent.json.gz":                        {pool + "--catalog absent.json.gz", ""},
-		`"xml", but must be one of json, table`: {pool + "-o xml", ""},
-		"--preference-policy":                   {pool + "--preference-policy Maybe", ""},
-		"--min-values-policy":                   {pool + "--min-values-policy Loose", ""},
-		"no workload, pool or node, only 1 Ser": {"-f -", "{apiVersion: v1, kind: Service, metadata: {name: a}}"},
-		"spec.container":                        {"-f -", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {container: []}}"},
+		"no cluster is configured":                    {"", ""},
+		"no cluster is configured: set":               {pool + "--live", ""},
+		"--context has no effect":                     {pool + "--context prod", ""},
+		`context "prod" does not exist`:               {"--context prod", ""},
+		"give one":                                    {pool + "--live --dump x", ""},
+		"cannot both read":                            {"-f - --dump -", ""},
+		"the edit holds no workload":                  {"-f - --dump testdata/plan/cluster.yaml", "{apiVersion: v1, kind: Service, metadata: {name: a}}"},
+		`absent\x1b[2J`:                               {"-f absent\x1b[2J", ""},
+		"absent.yaml":                                 {"-f absent.yaml", ""},
+		"absent.json.gz":                              {pool + "--catalog absent.json.gz", ""},
+		`"xml", but must be one of html, json, table`: {pool + "-o xml", ""},
+		"--preference-policy":                         {pool + "--preference-policy Maybe", ""},
+		"--min-values-policy":                         {pool + "--min-values-policy Loose", ""},
+		"no workload, pool or node, only 1 Ser":       {"-f -", "{apiVersion: v1, kind: Service, metadata: {name: a}}"},
+		"spec.container":                              {"-f -", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {container: []}}"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			stdout, stderr, code := runPlanCommand(t.Context(), strings.NewReader(test.stdin), strings.Fields(test.args)...)
