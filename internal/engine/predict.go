@@ -23,7 +23,7 @@ type bid struct {
 	// host is nil for a node of the snapshot.
 	host *host
 	node int32
-	zone string
+	zone int
 	// fit is the resource score, and crowd grows with the pod's replicas on the host and in its zone.
 	fit, crowd float64
 }
@@ -32,13 +32,16 @@ type bid struct {
 type forecast struct {
 	onNode    map[int32]int
 	onPlanned map[*host]int
-	inZone    map[string]int
+	inZone    []int
 }
 
 // note counts replicas on a node of the snapshot, or with a planned host on that.
 func (f *forecast) note(b bid, pods int) {
-	if f.inZone == nil {
-		*f = forecast{map[int32]int{}, map[*host]int{}, map[string]int{}}
+	if f.onNode == nil {
+		f.onNode, f.onPlanned = map[int32]int{}, map[*host]int{}
+	}
+	for len(f.inZone) <= b.zone {
+		f.inZone = append(f.inZone, 0)
 	}
 	f.inZone[b.zone] += pods
 	if b.host == nil {
@@ -49,9 +52,14 @@ func (f *forecast) note(b bid, pods int) {
 }
 
 func (f *forecast) crowd(b *bid, hostWeight, zoneWeight float64) float64 {
-	onHost := f.onPlanned[b.host]
+	if b.zone >= len(f.inZone) {
+		return 0
+	}
+	var onHost int
 	if b.host == nil {
 		onHost = f.onNode[b.node]
+	} else {
+		onHost = f.onPlanned[b.host]
 	}
 	return hostWeight*float64(onHost) + zoneWeight*float64(f.inZone[b.zone])
 }
@@ -93,7 +101,7 @@ func (a *attempt) collectBids(s *stance, cells []int, cursors []cursor) []bid {
 		}
 		for _, h := range a.planned {
 			if s.need.fitsIn(h.free) && c.offers.has(h.purchase.offer) && a.welcomes(s, h.counts, 1) > 0 {
-				size := sizeOf(h.purchase.shape.Allocatable, h.purchase.offering.Zone)
+				size := a.sizeOf(h.purchase.shape.Allocatable, h.purchase.offering.Zone)
 				bids = append(bids, bid{cell: c, host: h, zone: size.zone, fit: size.fit(h.free, s.need)})
 			}
 		}
@@ -124,11 +132,16 @@ func pickBid(j *job, bids []bid) (best bid) {
 
 type nodeSize struct {
 	cpu, memory float64
-	zone        string
+	// zone is an index of problem.zones.
+	zone int
 }
 
-func sizeOf(allocatable Resources, zone string) nodeSize {
-	return nodeSize{float64(max(allocatable[CPU], 1)), float64(max(allocatable[Memory], 1)), zone}
+func (p *problem) sizeOf(allocatable Resources, zone string) nodeSize {
+	at := slices.Index(p.zones, zone)
+	if at < 0 {
+		at, p.zones = len(p.zones), append(p.zones, zone)
+	}
+	return nodeSize{float64(max(allocatable[CPU], 1)), float64(max(allocatable[Memory], 1)), at}
 }
 
 // fit adds the scores for free and for balanced resources: half the sum of the
@@ -141,7 +154,7 @@ func (s nodeSize) fit(free, need vector) float64 {
 func (p *problem) locateReplicas() {
 	p.sizes = make([]nodeSize, len(p.nodes))
 	for i, node := range p.nodes {
-		p.sizes[i] = sizeOf(node.Allocatable, node.Labels[LabelZone])
+		p.sizes[i] = p.sizeOf(node.Allocatable, node.Labels[LabelZone])
 		for _, group := range node.Pods {
 			if t := p.tasks[group.Pod]; t != nil && t.spreadsByDefault() {
 				t.running.note(bid{node: int32(i), zone: p.sizes[i].zone}, group.Count)
