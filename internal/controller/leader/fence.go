@@ -43,6 +43,9 @@ type fenced struct {
 	next http.RoundTripper
 }
 
+// WrappedRoundTripper lets client-go cancel requests.
+func (f fenced) WrappedRoundTripper() http.RoundTripper { return f.next }
+
 func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch resource := namespacedResource(request.URL.Path); {
 	case request.Method == http.MethodGet, resource == "events":

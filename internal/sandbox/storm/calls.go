@@ -12,7 +12,7 @@ import (
 	"github.com/dovetail/dovetail/internal/sandbox/tap"
 )
 
-// waitFor is how long a fault waits for its call. Were it longer, they would pile up in front of the rare ones.
+// waitFor is how long a fault waits for its call.
 const waitFor = 4 * time.Second
 
 var (
@@ -31,7 +31,7 @@ var (
 func (s *storm) apiLane() lane {
 	trap := func(kind string, steps []string, effect func(*rand.Rand) tap.Effect) card {
 		return func(_ context.Context, dice *rand.Rand) error {
-			s.tap.Set(tap.Trap{Kind: "api " + kind, Step: pick(dice, steps...), Effect: effect(dice), Until: time.Now().Add(waitFor)})
+			s.tap.Set(tap.Trap{Kind: "api " + kind, Step: pick(dice, steps...), Effect: effect(dice), Until: time.Now().Add(waitFor), Spare: 3})
 			return nil
 		}
 	}
@@ -40,7 +40,7 @@ func (s *storm) apiLane() lane {
 	}
 	all := slices.Concat(apiWrites, apiReads)
 	lost := trap("lost-reply", apiWrites, oneOf(tap.LoseReply, tap.TimeOut))
-	return lane{250 * time.Millisecond, []card{
+	return lane{150 * time.Millisecond, []card{
 		lost, lost,
 		trap("throttle", all, oneOf(tap.Refuse(http.StatusTooManyRequests))),
 		trap("server-error", all, oneOf(tap.Refuse(http.StatusInternalServerError), tap.Refuse(http.StatusServiceUnavailable), tap.Drop)),
@@ -60,7 +60,7 @@ func (s *storm) cacheLane() lane {
 	return lane{2 * time.Second, deck}
 }
 
-// awsLane makes calls to AWS go wrong. Three in a row outlast the SDK's own retries.
+// awsLane makes calls to AWS go wrong. Three in a row outlast the SDK's own retries, and no more are queued.
 func (s *storm) awsLane() lane {
 	var deck []card
 	for _, kind := range []awssim.FaultKind{awssim.Throttle, awssim.ServerError, awssim.LostReply, awssim.Slow} {
@@ -68,6 +68,9 @@ func (s *storm) awsLane() lane {
 			fault := awssim.Fault{Kind: kind, Action: pick(dice, awsCalls...), Caller: awssim.Controller, Count: pick(dice, 1, 1, 1, 1, 3), For: waitFor}
 			if kind == awssim.Slow {
 				fault.Count, fault.Delay = 1, between(dice, 200*time.Millisecond, 3*time.Second)
+			}
+			if slices.ContainsFunc(s.box.AWS.Faults(), func(waiting awssim.Fault) bool { return waiting.Action == fault.Action }) {
+				return nil
 			}
 			return s.inject(fault)
 		})

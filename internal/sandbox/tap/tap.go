@@ -44,6 +44,8 @@ type Trap struct {
 	Effect Effect
 	// Until is when a trap that has not struck lapses.
 	Until time.Time
+	// Spare is how many further requests of the same step and name no trap strikes, so that a retry can succeed.
+	Spare int
 }
 
 // Tap is shared by any number of clients.
@@ -53,10 +55,14 @@ type Tap struct {
 	mu    sync.Mutex
 	traps []*Trap
 	lags  map[string]*lag // by step
+	// spared counts the requests that are still to pass, by step and name.
+	spared map[[2]string]int
 }
 
 // New returns a Tap that passes everything on.
-func New(hooks Hooks) *Tap { return &Tap{hooks: hooks, lags: map[string]*lag{}} }
+func New(hooks Hooks) *Tap {
+	return &Tap{hooks: hooks, lags: map[string]*lag{}, spared: map[[2]string]int{}}
+}
 
 // Set sets a trap, and returns the function that removes it.
 func (t *Tap) Set(trap Trap) (remove func()) {
@@ -77,22 +83,28 @@ func (t *Tap) Clear() {
 	t.traps = nil
 }
 
-func (t *Tap) spring(step string) *Trap {
+func (t *Tap) spring(request Request) *Trap {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	key := [2]string{request.Step, request.Name}
+	if t.spared[key] > 0 {
+		t.spared[key]--
+		return nil
+	}
 	t.traps = slices.DeleteFunc(t.traps, func(trap *Trap) bool { return time.Now().After(trap.Until) })
-	i := slices.IndexFunc(t.traps, func(trap *Trap) bool { return glob.Match(trap.Step, step) })
+	i := slices.IndexFunc(t.traps, func(trap *Trap) bool { return glob.Match(trap.Step, request.Step) })
 	if i < 0 {
 		return nil
 	}
 	trap := t.traps[i]
+	t.spared[key] = trap.Spare
 	t.traps = slices.Delete(t.traps, i, i+1)
 	return trap
 }
 
 func (t *Tap) serve(w http.ResponseWriter, r *http.Request, request Request, server http.Handler) {
 	exchange := &Exchange{Request: request, tap: t, w: w, r: r, server: server}
-	if trap := t.spring(request.Step); trap != nil {
+	if trap := t.spring(request); trap != nil {
 		if trap.Kind != "" {
 			t.hooks.Struck(trap.Kind, request)
 		}

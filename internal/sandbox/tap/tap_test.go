@@ -101,6 +101,18 @@ func TestATrapStrikesOneMatchingRequest(t *testing.T) {
 	}
 }
 
+func TestARetryIsSpared(t *testing.T) {
+	b := newBench(t)
+	for range 3 {
+		b.Set(Trap{Kind: "drop", Step: "*", Effect: Drop, Until: time.Now().Add(time.Hour), Spare: 1})
+	}
+	for i, name := range []string{"a", "b", "a", "a"} {
+		if passed := b.call(http.MethodPatch, "/api/v1/nodes/"+name) != 0; passed != (i == 2) {
+			t.Errorf("request %d passed: %t", i, passed)
+		}
+	}
+}
+
 func TestLagHoldsOnlyWatchesOfItsResource(t *testing.T) {
 	const lag = 2 * time.Second
 	b, start := newBench(t), time.Now()
