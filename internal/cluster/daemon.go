@@ -23,8 +23,8 @@ type daemon struct {
 
 func (s *State) setDaemonSet(set *appsv1.DaemonSet) {
 	key := keyOf(set)
-	// Devices are not planned, so there is no telling where such a daemon can run.
-	if set.DeletionTimestamp != nil || len(set.Spec.Template.Spec.ResourceClaims) > 0 {
+	// Unless devices are planned, there is no telling where a daemon that claims some can run.
+	if set.DeletionTimestamp != nil || s.devices == nil && len(set.Spec.Template.Spec.ResourceClaims) > 0 {
 		s.deleteDaemonSet(key)
 		return
 	}

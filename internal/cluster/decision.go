@@ -97,6 +97,7 @@ func (s *State) Commit(decision *Decision) {
 	for i := range decision.Launches {
 		launch := &decision.Launches[i]
 		launch.Claim = newClaim(launch.pool, launch.Launch)
+		requestDrivers(launch.Claim, launch.Pods)
 	}
 
 	s.mu.Lock()

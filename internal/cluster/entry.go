@@ -5,8 +5,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/dovetail/dovetail/internal/devices"
 )
 
 // entry is a pod that the state tracks: a real one, a buffer's, a DaemonSet's
@@ -18,6 +21,8 @@ type entry struct {
 	// class and volumes are out of date while the entry is in State.staleEntries.
 	class   *class
 	volumes podVolumes
+	// deviceClaims are the ResourceClaims that need devices found before the pod can be planned.
+	deviceClaims []*resourcev1.ResourceClaim
 
 	promise *promise
 	// ownNomination is the node of an ended promise. The pod may still name it,
@@ -119,7 +124,7 @@ func (s *State) index(e *entry) {
 	if node := e.pod.Spec.NodeName; node != "" {
 		s.podsByNode.add(node, e)
 	}
-	for claim := range volumeClaims(e.pod) {
+	for _, claim := range claimsOf(e.pod) {
 		s.podsByClaim.add(claim, e)
 	}
 }
@@ -127,13 +132,18 @@ func (s *State) index(e *entry) {
 func (s *State) unindex(e *entry) {
 	s.waiting.Delete(e)
 	s.unbound.Delete(e)
+	s.lackingDevices.Delete(e)
 	if node := e.pod.Spec.NodeName; node != "" {
 		s.podsByNode.remove(node, e)
 		s.touchNode(node)
 	}
-	for claim := range volumeClaims(e.pod) {
+	for _, claim := range claimsOf(e.pod) {
 		s.podsByClaim.remove(claim, e)
 	}
+}
+
+func claimsOf(pod *corev1.Pod) []types.NamespacedName {
+	return slices.AppendSeq(devices.ClaimNames(pod), volumeClaims(pod))
 }
 
 func (s *State) claimChanged(claim types.NamespacedName) {
@@ -168,6 +178,7 @@ func (s *State) refreshEntries() {
 	for e := range s.staleEntries {
 		previous := e.class
 		e.volumes = s.storage.resolve(e.pod)
+		s.resolveClaims(e)
 		e.class = s.interner.holdClass(e.spec, e.pod.Labels, e.volumes)
 		s.interner.releaseClass(previous)
 		s.touchNode(e.pod.Spec.NodeName)

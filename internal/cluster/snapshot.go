@@ -34,6 +34,8 @@ type Pods struct {
 	Requests engine.Resources
 
 	entry *entry
+	// drivers are those of the devices that were found for the pod.
+	drivers []string
 }
 
 // Refusal is pods that get no node, and why.
@@ -62,6 +64,7 @@ func (s *State) snapshot(catalogs map[string]*engine.Catalog) *Snapshot {
 	s.recoverPromises(now)
 	s.refresh()
 	nextLapse := s.lapsePromises(now)
+	allotment := s.newAllotment()
 	s.refresh()
 
 	snapshot := s.newSnapshot()
@@ -73,7 +76,8 @@ func (s *State) snapshot(catalogs map[string]*engine.Catalog) *Snapshot {
 	}
 	s.chargePools(snapshot)
 	stranded := s.addNodes(snapshot, catalogs, now)
-	snapshot.addPending(snapshot.skipResting(sortEntries(append(s.needingNodes(), stranded...)), now))
+	needy := snapshot.skipResting(sortEntries(append(s.needingNodes(), stranded...)), now)
+	snapshot.addPending(allotment.serve(snapshot, needy))
 	return snapshot
 }
 
@@ -182,28 +186,47 @@ func (s *State) needingNodes() []*entry {
 }
 
 func (s *Snapshot) addPending(entries []*entry) {
-	groups, refusals := map[*engine.Pod]int{}, map[string]int{}
-	for at, group := range s.Pending {
-		groups[group.Pod] = at
-	}
+	into := s.intake()
 	for _, e := range entries {
-		pods := e.pods()
 		if reason := cmp.Or(e.spec.Refusal, e.volumes.refusal); reason != "" {
-			at, known := refusals[reason]
-			if !known {
-				at, refusals[reason] = len(s.Skipped), len(s.Skipped)
-				s.Skipped = append(s.Skipped, Refusal{Reason: reason, OptedOut: e.spec.OptedOut})
-			}
-			s.Skipped[at].Pods = append(s.Skipped[at].Pods, pods)
-			continue
+			into.refuse(Refusal{Reason: reason, OptedOut: e.spec.OptedOut}, e.pods())
+		} else {
+			into.add(e.class.pod, e.pods())
 		}
-		at, known := groups[e.class.pod]
-		if !known {
-			at, groups[e.class.pod] = len(s.Pending), len(s.Pending)
-			s.Pending = append(s.Pending, engine.Group{Pod: e.class.pod})
-			s.Members = append(s.Members, nil)
-		}
-		s.Pending[at].Count += e.count
-		s.Members[at] = append(s.Members[at], pods)
 	}
+}
+
+// intake adds pods to a snapshot: to the group of their like, or to those refused for the same reason.
+type intake struct {
+	*Snapshot
+	groups   map[*engine.Pod]int
+	refusals map[string]int
+}
+
+func (s *Snapshot) intake() intake {
+	into := intake{s, map[*engine.Pod]int{}, map[string]int{}}
+	for at, group := range s.Pending {
+		into.groups[group.Pod] = at
+	}
+	return into
+}
+
+func (i intake) add(pod *engine.Pod, pods Pods) {
+	at, known := i.groups[pod]
+	if !known {
+		at, i.groups[pod] = len(i.Pending), len(i.Pending)
+		i.Pending = append(i.Pending, engine.Group{Pod: pod})
+		i.Members = append(i.Members, nil)
+	}
+	i.Pending[at].Count += pods.Count
+	i.Members[at] = append(i.Members[at], pods)
+}
+
+func (i intake) refuse(refusal Refusal, pods Pods) {
+	at, known := i.refusals[refusal.Reason]
+	if !known {
+		at, i.refusals[refusal.Reason] = len(i.Skipped), len(i.Skipped)
+		i.Skipped = append(i.Skipped, refusal)
+	}
+	i.Skipped[at].Pods = append(i.Skipped[at].Pods, pods)
 }

@@ -52,9 +52,6 @@ func describeSized(pod *corev1.Pod, requests engine.Resources) *spec {
 		s.addNodeRules(&pod.Spec)
 	}
 	s.addTopology(pod)
-	if len(pod.Spec.ResourceClaims) > 0 && !s.OptedOut {
-		s.Refusal = "it has resource claims, and nodes are not launched for dynamic resource allocation"
-	}
 	key, err := json.Marshal(s)
 	if err != nil {
 		panic(err) // a spec holds only strings and numbers

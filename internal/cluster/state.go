@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,12 +22,15 @@ import (
 
 	autoscalingv1beta1 "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/devices"
 )
 
 // Options are the scheduling policies that every snapshot carries.
 type Options struct {
 	IgnorePreferences bool
 	RelaxMinValues    bool
+	// PlanDevices plans pods with resource claims, given the objects of resource.k8s.io.
+	PlanDevices bool
 }
 
 // State is what is known of a cluster. It is safe for concurrent use.
@@ -40,19 +44,21 @@ type State struct {
 	mu       sync.Mutex
 	interner *interner
 	storage  *storage
+	devices  *devices.Inventory           // nil unless they are planned
 	budgets  map[string]map[string]budget // by namespace and name
 	pools    map[string]*karpv1.NodePool
 	catalogs map[string]*shapeIndex // by pool
 
-	entries      sets.Set[*entry]
-	staleEntries sets.Set[*entry]
-	waiting      sets.Set[*entry] // unbound and in need of a node
-	unbound      sets.Set[*entry] // real pods, whether a scheduler has tried them or not
-	pods         map[types.NamespacedName]*entry
-	podsByNode   index[string, *entry]
-	podsByClaim  index[types.NamespacedName, *entry] // by PersistentVolumeClaim
-	podsByDaemon index[types.NamespacedName, *entry]
-	buffers      map[types.NamespacedName][]*entry
+	entries        sets.Set[*entry]
+	staleEntries   sets.Set[*entry]
+	waiting        sets.Set[*entry] // unbound and in need of a node
+	unbound        sets.Set[*entry] // real pods, whether a scheduler has tried them or not
+	lackingDevices sets.Set[*entry] // those with deviceClaims
+	pods           map[types.NamespacedName]*entry
+	podsByNode     index[string, *entry]
+	podsByClaim    index[types.NamespacedName, *entry] // by PersistentVolumeClaim or ResourceClaim
+	podsByDaemon   index[types.NamespacedName, *entry]
+	buffers        map[types.NamespacedName][]*entry
 
 	daemons      map[types.NamespacedName]*daemon
 	staleDaemons sets.Set[types.NamespacedName]
@@ -71,7 +77,7 @@ type State struct {
 
 // New returns the state of an empty cluster.
 func New(clock clock.PassiveClock, options Options) *State {
-	return &State{
+	s := &State{
 		clock:    clock,
 		options:  options,
 		interner: newInterner(),
@@ -80,15 +86,16 @@ func New(clock clock.PassiveClock, options Options) *State {
 		pools:    map[string]*karpv1.NodePool{},
 		catalogs: map[string]*shapeIndex{},
 
-		entries:      sets.New[*entry](),
-		staleEntries: sets.New[*entry](),
-		waiting:      sets.New[*entry](),
-		unbound:      sets.New[*entry](),
-		pods:         map[types.NamespacedName]*entry{},
-		podsByNode:   index[string, *entry]{},
-		podsByClaim:  index[types.NamespacedName, *entry]{},
-		podsByDaemon: index[types.NamespacedName, *entry]{},
-		buffers:      map[types.NamespacedName][]*entry{},
+		entries:        sets.New[*entry](),
+		staleEntries:   sets.New[*entry](),
+		waiting:        sets.New[*entry](),
+		unbound:        sets.New[*entry](),
+		lackingDevices: sets.New[*entry](),
+		pods:           map[types.NamespacedName]*entry{},
+		podsByNode:     index[string, *entry]{},
+		podsByClaim:    index[types.NamespacedName, *entry]{},
+		podsByDaemon:   index[types.NamespacedName, *entry]{},
+		buffers:        map[types.NamespacedName][]*entry{},
 
 		daemons:      map[types.NamespacedName]*daemon{},
 		staleDaemons: sets.New[types.NamespacedName](),
@@ -101,6 +108,10 @@ func New(clock clock.PassiveClock, options Options) *State {
 		nodesByProvider:  map[string]*machine{},
 		deleted:          map[types.UID]time.Time{},
 	}
+	if options.PlanDevices {
+		s.devices = devices.NewInventory()
+	}
+	return s
 }
 
 // Set records a new or changed object. Kinds that do not bear on scheduling
@@ -144,6 +155,8 @@ func (s *State) Set(object metav1.Object) {
 		s.touchNode(o.Name)
 	case *policyv1.PodDisruptionBudget:
 		s.setBudget(o)
+	case *resourcev1.ResourceClaim, *resourcev1.ResourceSlice, *resourcev1.DeviceClass:
+		s.deviceObjectChanged(o, false)
 	}
 }
 
@@ -179,6 +192,8 @@ func (s *State) Delete(object metav1.Object) {
 		s.touchNode(o.Name)
 	case *policyv1.PodDisruptionBudget:
 		s.deleteBudget(o)
+	case *resourcev1.ResourceClaim, *resourcev1.ResourceSlice, *resourcev1.DeviceClass:
+		s.deviceObjectChanged(o, true)
 	case *autoscalingv1beta1.CapacityBuffer:
 		s.shrinkBuffer(keyOf(o), 0)
 	}

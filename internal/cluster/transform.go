@@ -130,6 +130,7 @@ func stripStatus(pod *corev1.Pod) corev1.PodStatus {
 		Phase:                 from.Phase,
 		StartTime:             from.StartTime,
 		NominatedNodeName:     from.NominatedNodeName,
+		ResourceClaimStatuses: from.ResourceClaimStatuses,
 		InitContainerStatuses: resizedContainers(pod.Spec.InitContainers, from.InitContainerStatuses),
 		ContainerStatuses:     resizedContainers(pod.Spec.Containers, from.ContainerStatuses),
 	}

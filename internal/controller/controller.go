@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
+	"slices"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	clientconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -47,49 +51,77 @@ func Run(ctx context.Context, o *options.Options, stdout, stderr io.Writer) erro
 	if err != nil {
 		return err
 	}
-	for _, note := range o.Unsupported() {
-		log.WarnContext(ctx, "setting has no effect yet", "setting", note)
-	}
 	tuneRuntime(o)
 
 	config, err := clientconfig.GetConfig()
 	if err != nil {
 		return fmt.Errorf("finding the cluster (set KUBECONFIG, or run in a pod): %w", err)
 	}
-	config.QPS, config.Burst = float32(o.KubeClientQPS), o.KubeClientBurst
-	config.Wrap(metrics.KubeRequests(ctrlmetrics.Registry))
-	mgr, feed, err := newManager(config, o)
+	account, err := cloud.LoadConfig(ctx)
 	if err != nil {
 		return err
 	}
-	clients, err := kubernetes.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	p, err := build(ctx, outside{config, account, ctrlmetrics.Registry, log}, o)
 	if err != nil {
-		return fmt.Errorf("setting up the Kubernetes client: %w", err)
+		return err
+	}
+	if err := serve(p, o); err != nil {
+		return err
+	}
+	log.InfoContext(ctx, "starting", "version", version.Get().Version, "cluster", o.ClusterName, "observe", o.Observe, "featureGates", o.Gates.String())
+	return p.run(ctx)
+}
+
+// outside is all that a process talks to.
+type outside struct {
+	kube     *rest.Config
+	aws      aws.Config
+	registry ctrlmetrics.RegistererGatherer
+	log      *slog.Logger
+}
+
+// process is a controller that is ready to run.
+type process struct {
+	mgr     manager.Manager
+	feed    *feed
+	metrics http.Handler
+}
+
+func build(ctx context.Context, out outside, o *options.Options) (*process, error) {
+	out.kube = rest.CopyConfig(out.kube)
+	out.kube.QPS, out.kube.Burst = float32(o.KubeClientQPS), o.KubeClientBurst
+	out.kube.Wrap(metrics.KubeRequests(out.registry))
+	out.aws.APIOptions = append(slices.Clip(out.aws.APIOptions), metrics.AWSRequests(out.registry))
+	if o.Observe {
+		return buildObserver(ctx, out, o)
+	}
+
+	mgr, feed, err := newManager(out.kube, o, out.log)
+	if err != nil {
+		return nil, err
+	}
+	clients, err := kubernetes.NewForConfigAndClient(out.kube, mgr.GetHTTPClient())
+	if err != nil {
+		return nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
 	}
 	if err := kube.AddIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
-		return explain(err)
+		return nil, explain(err)
 	}
-	series := metrics.New(ctrlmetrics.Registry)
-	provider, err := connectCloud(ctx, mgr, clients, o, series, log)
+	wallClock := clock.RealClock{}
+	e := &env.Env{
+		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), State: cluster.New(wallClock, o.Policies()),
+		Events: kube.NewEvents(newRecorder(ctx, mgr, clients), wallClock), ConditionEvents: !o.DisableObservability,
+		Metrics: metrics.New(out.registry), Clock: wallClock, Log: out.log,
+	}
+	provider, err := connectCloud(ctx, out, clients, e, o)
 	if err != nil {
-		return err
+		return nil, err
 	}
-
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	defer broadcaster.Shutdown()
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.CoreV1().Events("")})
-	recorder := broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: kube.EventSource})
-
-	e := newEnv(mgr, recorder, series, o, log)
 	gauges := newGauges(feed, provider, e, o)
 	if err := assemble(ctx, mgr, feed, provider, gauges, e, o); err != nil {
-		return explain(err)
+		return nil, explain(err)
 	}
-	if err := serveMetrics(mgr, o, metrics.Handler(ctrlmetrics.Registry, gauges)); err != nil {
-		return err
-	}
-	log.InfoContext(ctx, "starting", "version", version.Get().Version, "cluster", o.ClusterName, "featureGates", o.Gates.String())
-	return start(ctx, mgr, feed)
+	return &process{mgr, feed, metrics.Handler(out.registry, gauges)}, nil
 }
 
 func explain(err error) error {
@@ -99,21 +131,11 @@ func explain(err error) error {
 	return fmt.Errorf("starting the controller: %w", err)
 }
 
-func newEnv(mgr manager.Manager, recorder record.EventRecorder, series *metrics.Metrics, o *options.Options, log *slog.Logger) *env.Env {
-	wallClock := clock.RealClock{}
-	return &env.Env{
-		Client: mgr.GetClient(),
-		Live:   mgr.GetAPIReader(),
-		State: cluster.New(wallClock, cluster.Options{
-			IgnorePreferences: o.PreferencePolicy == options.PreferencesIgnore,
-			RelaxMinValues:    o.MinValuesPolicy == options.MinValuesBestEffort,
-		}),
-		Events:          kube.NewEvents(recorder, wallClock),
-		Metrics:         series,
-		Clock:           wallClock,
-		Log:             log,
-		ConditionEvents: !o.DisableObservability,
-	}
+// newRecorder sends events until ctx ends. It need not remember many, since kube.Events holds repeats back.
+func newRecorder(ctx context.Context, mgr manager.Manager, clients kubernetes.Interface) record.EventRecorder {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: 512}))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.CoreV1().Events("")})
+	return broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: kube.EventSource})
 }
 
 func newGauges(feed *feed, provider *cloud.Cloud, e *env.Env, o *options.Options) *metrics.Cluster {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"log/slog"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -25,15 +25,15 @@ import (
 // shutdownTimeout fits inside a pod's default grace period of 30 s.
 const shutdownTimeout = 20 * time.Second
 
-func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed, error) {
+func newManager(config *rest.Config, o *options.Options, log *slog.Logger) (manager.Manager, *feed, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), api.AddToScheme(scheme)); err != nil {
 		return nil, nil, err
 	}
-	if !o.DisableLeaderElection {
+	if o.Elects() {
 		config.Wrap(leader.NewFence(clock.RealClock{}).Wrap)
 	}
-	feed := &feed{}
+	feed := &feed{devices: !o.IgnoreDRARequests, log: log}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme: scheme,
 		Cache:  cache.Options{DefaultTransform: cluster.NewTransform()},
@@ -42,9 +42,9 @@ func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed
 			feed.Cache, err = cache.New(config, options)
 			return feed, err
 		},
-		Metrics:                       metricsserver.Options{BindAddress: "0"}, // See serveMetrics.
-		HealthProbeBindAddress:        address(o, o.HealthProbePort),
-		LeaderElection:                !o.DisableLeaderElection,
+		Metrics:                       metricsserver.Options{BindAddress: "0"},              // See serve.
+		Controller:                    ctrlconfig.Controller{SkipNameValidation: new(true)}, // The check spans all managers of a process.
+		LeaderElection:                o.Elects(),
 		LeaderElectionID:              o.LeaderElectionName,
 		LeaderElectionNamespace:       o.LeaderElectionNamespace,
 		LeaderElectionReleaseOnCancel: true,
@@ -53,31 +53,23 @@ func newManager(config *rest.Config, o *options.Options) (manager.Manager, *feed
 	if err != nil {
 		return nil, nil, fmt.Errorf("setting up the Kubernetes client: %w", err)
 	}
-	if !o.DisableLeaderElection {
+	if o.Elects() {
 		mgr = leader.AfterCatchingUp(mgr)
 	}
-	synced := func(request *http.Request) error {
-		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
-		defer cancel()
-		if !feed.WaitForCacheSync(ctx) {
-			return errors.New("the cluster is still being read")
-		}
-		return nil
-	}
-	return mgr, feed, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced))
+	return mgr, feed, nil
 }
 
-// start runs the manager. One that is still waiting for its caches never
+// run runs the manager. One that is still waiting for its caches never
 // returns, whatever ctx says. It has started nothing, so it can be left behind.
-func start(ctx context.Context, mgr manager.Manager, feed *feed) error {
+func (p *process) run(ctx context.Context) error {
 	done := make(chan error, 1)
-	go func() { done <- mgr.Start(ctx) }()
+	go func() { done <- p.mgr.Start(ctx) }()
 	select {
 	case err := <-done:
 		return err
 	case <-ctx.Done():
 	}
-	if !feed.synced() {
+	if !p.feed.synced() {
 		return nil
 	}
 	return <-done

@@ -151,7 +151,7 @@ func (l *Lifecycle) joinNode(ctx context.Context, m *machine, node *corev1.Node)
 			l.register(m, node)
 		}
 		if m.is(karpv1.ConditionRegistered) && !m.is(karpv1.ConditionInitialized) {
-			initialize(m, node)
+			l.initialize(m, node)
 		}
 		if m.is(karpv1.ConditionInitialized) {
 			l.checkCapacity(m, node)
@@ -234,10 +234,14 @@ func adopt(claim *karpv1.NodeClaim, node *corev1.Node) {
 	}
 }
 
-func initialize(m *machine, node *corev1.Node) {
+func (l *Lifecycle) initialize(m *machine, node *corev1.Node) {
 	reason, message := Starting(m.claim, node)
 	if reason == "" {
 		reason, message = missingResource(m.claim, node)
+	}
+	if driver := l.State.AwaitedDriver(m.claim, node); reason == "" && driver != "" {
+		reason, message = karpv1.ReasonDRADriverPoolsNotPublished, "the DRA driver "+driver+" has published no complete pool for the Node yet"
+		m.lookAgainIn(2 * time.Second)
 	}
 	if reason != "" {
 		condition.SetUnknown(m.claim, karpv1.ConditionInitialized, reason, message, m.now)

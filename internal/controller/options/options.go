@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/engine"
 )
 
@@ -66,6 +67,7 @@ type Options struct {
 
 	InterruptionQueue string
 	EnableZonalShift  bool
+	Observe           bool
 }
 
 // Register declares every setting on flags, and gives o the defaults.
@@ -77,6 +79,7 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 
 	flags.StringVar(&o.InterruptionQueue, "interruption-queue", "", "name of the SQS queue that receives EC2's interruption notices")
 	flags.BoolVar(&o.EnableZonalShift, "enable-zonal-shift", false, "launch and terminate nothing in a zone that the cluster is shifted away from")
+	flags.BoolVar(&o.Observe, "observe", false, "run beside another autoscaler: take no Lease, write nothing, and report what would be done")
 	flags.Bool("disable-controller-warmup", true, "no effect: a standby always fills its caches")
 	flags.String("karpenter-service", "", "no effect")
 }
@@ -125,6 +128,18 @@ func (o *Options) registerProcess(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.LogOutputPaths, "log-output-paths", []string{"stdout"}, "where to log: stdout, stderr or files")
 	flags.StringSliceVar(&o.LogErrorOutputPaths, "log-error-output-paths", []string{"stderr"}, "where to say that a log line could not be written")
 }
+
+// Policies are the settings that every plan follows.
+func (o *Options) Policies() cluster.Options {
+	return cluster.Options{
+		IgnorePreferences: o.PreferencePolicy == PreferencesIgnore,
+		RelaxMinValues:    o.MinValuesPolicy == MinValuesBestEffort,
+		PlanDevices:       !o.IgnoreDRARequests,
+	}
+}
+
+// Elects reports whether the process competes for the Lease.
+func (o *Options) Elects() bool { return !o.DisableLeaderElection && !o.Observe }
 
 // Resolve fills each setting that was not given as a flag from its environment
 // variable, and then checks them all. An empty variable counts as unset.
@@ -175,17 +190,4 @@ func (o *Options) validate() error {
 	require(o.KubeClientQPS > 0, "kube-client-qps", "must be positive")
 	require(o.KubeClientBurst > 0, "kube-client-burst", "must be positive")
 	return errors.Join(errs...)
-}
-
-// Unsupported says, for each setting that asks for a feature that Dovetail does
-// not have, what will not happen.
-func (o *Options) Unsupported() []string {
-	var notes []string
-	note := func(asked bool, text string) {
-		if asked {
-			notes = append(notes, text)
-		}
-	}
-	note(!o.IgnoreDRARequests, "ignore-dra-requests=false: pods with resource claims still get no nodes")
-	return notes
 }

@@ -60,14 +60,3 @@ func TestBadSettingIsNamed(t *testing.T) {
 		}
 	}
 }
-
-func TestUnsupportedSettingsAreReported(t *testing.T) {
-	defaults, err := parse(nil, "--cluster-name=test")
-	if err != nil || len(defaults.Unsupported()) > 0 {
-		t.Fatalf("defaults: error %v, unsupported %q", err, defaults.Unsupported())
-	}
-	o, err := parse(nil, "--cluster-name=test", "--ignore-dra-requests=false")
-	if notes := o.Unsupported(); err != nil || len(notes) != 1 || !strings.HasPrefix(notes[0], "ignore-dra-requests") {
-		t.Errorf("error %v, unsupported %q", err, notes)
-	}
-}
