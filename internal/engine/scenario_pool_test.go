@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/dovetail/dovetail/internal/engine"
@@ -32,6 +33,29 @@ func TestChoiceOfPool(t *testing.T) {
 			s.pods(1, "web", 100)
 		}},
 	})
+}
+
+func TestBarrenPools(t *testing.T) {
+	s := newStage()
+	s.small.Offerings[0].Available = false
+	s.pool("none", is(byType, "imaginary")...)
+	s.pool("sold-out", enginetest.In(byType, "small"), enginetest.In(byZone, "a"))
+	s.pool("narrow", engine.Requirement{Key: byType, Operator: engine.Exists, MinValues: 4})
+	s.pool("wide", engine.Requirement{Key: byType, Operator: engine.Exists, MinValues: 3})
+	s.solve(t)
+	for relax, want := range map[bool]map[string]engine.Rule{
+		false: {"none": engine.RuleNoOfferings, "sold-out": engine.RuleUnavailable, "narrow": engine.RuleMinValues},
+		true:  {"none": engine.RuleNoOfferings, "sold-out": engine.RuleUnavailable},
+	} {
+		s.RelaxMinValues = relax
+		got := map[string]engine.Rule{}
+		for _, r := range engine.Barren(&s.Snapshot) {
+			got[r.Pool.Name] = r.Rule
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("with minValues relaxed %t: got %v, want %v", relax, got, want)
+		}
+	}
 }
 
 func TestLimits(t *testing.T) {

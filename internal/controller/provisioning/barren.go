@@ -17,23 +17,17 @@ func noTypes(message string) kube.Event {
 	return kube.Event{Warning: true, Reason: "NoCompatibleInstanceTypes", Message: message, Quiet: time.Minute}
 }
 
-// reportBarren warns on each pool that has refused pods, and would refuse any.
-func (p *Provisioner) reportBarren(supply *supply, unplaced []engine.Unplaced) {
-	rules := map[string]engine.Rule{}
-	for _, pods := range unplaced {
-		for _, r := range pods.Rejections {
-			if r.Rule == engine.RuleNoOfferings || r.Rule == engine.RuleMinValues {
-				rules[r.Pool.Name] = r.Rule
-			}
+// reportBarren warns on each pool that would refuse any pod.
+func (p *Provisioner) reportBarren(supply *supply, snapshot *engine.Snapshot) {
+	messages := map[string]string{}
+	for _, r := range engine.Barren(snapshot) {
+		if messages[r.Pool.Name] = messageNoTypes; r.Rule == engine.RuleMinValues {
+			messages[r.Pool.Name] = messageMinValues
 		}
 	}
 	for _, pool := range supply.pools {
-		switch rule, refused := rules[pool.Name]; {
-		case !refused:
-		case rule == engine.RuleNoOfferings:
-			p.Events.Record(pool, noTypes(messageNoTypes))
-		case len(engine.Solve(&p.State.EmptyNodes(pool.Name, supply.catalogs[pool.Name], 1).Snapshot).Unplaced) > 0:
-			p.Events.Record(pool, noTypes(messageMinValues))
+		if message, barren := messages[pool.Name]; barren {
+			p.Events.Record(pool, noTypes(message))
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		p.logPlan(ctx, decision, plan.Price(), took)
 		p.State.Commit(decision)
 		p.Launch(ctx, decision.Launches, provisioned)
-		p.reportBarren(supply, plan.Unplaced)
+		p.reportBarren(supply, &snapshot.Snapshot)
 	}
 	p.Metrics.Decided(decision, snapshot.Skipped, start)
 	for _, claim := range decision.Deserted {

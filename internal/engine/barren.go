@@ -1,0 +1,39 @@
+package engine
+
+import "slices"
+
+// Barren lists the pools that can launch nothing, whatever the pods, each with the reason.
+func Barren(snapshot *Snapshot) (barren []Rejection) {
+	for _, pool := range snapshot.Pools {
+		if rejection, is := whyBarren(pool, snapshot.RelaxMinValues); is {
+			rejection.Pool = pool
+			barren = append(barren, rejection)
+		}
+	}
+	return barren
+}
+
+func whyBarren(pool *Pool, relaxMinValues bool) (Rejection, bool) {
+	entries := permittedEntries(pool)
+	if len(entries) == 0 {
+		return Rejection{Rule: RuleNoOfferings}, true
+	}
+	entries = slices.DeleteFunc(entries, func(e int32) bool { return !pool.Catalog.entries[e].offering.Available })
+	if len(entries) == 0 {
+		return Rejection{Rule: RuleUnavailable}, true
+	}
+	for _, r := range pool.Requirements {
+		if r.MinValues <= 1 || relaxMinValues {
+			continue
+		}
+		// The values are counted as for a launch that lists every type.
+		tally := valueTally{wanted: Requirements{r}, values: make([][]string, 1)}
+		for i := 0; i < len(entries) && !tally.complete(); i++ {
+			tally.add(&offer{shape: pool.Catalog.shapes[pool.Catalog.entries[entries[i]].shape]})
+		}
+		if !tally.complete() {
+			return Rejection{Rule: RuleMinValues, Subject: r.Key, Wanted: int64(r.MinValues), Best: int64(len(tally.values[0]))}, true
+		}
+	}
+	return Rejection{}, false
+}
