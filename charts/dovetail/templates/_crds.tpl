@@ -1,0 +1,23 @@
+{{/*
+The CRDs by who looks after them, as JSON: `ours` lists files, and `others` names. A CRD that exists and is not this
+release's stays as it is: Karpenter's chart leaves its own without an owner, and karpenter-crd is another release.
+*/}}
+{{- define "dovetail.crds" -}}
+{{- $ours := list -}}
+{{- $others := list -}}
+{{- $wanted := include "dovetail.on" (dig "install" true (.Values.crds | default dict)) -}}
+{{- if and $wanted (not (include "dovetail.on" .Values.settings.observe)) -}}
+  {{- range $path, $text := .Files.Glob "files/crds/*.yaml" -}}
+    {{- $name := (toString $text | fromYaml).metadata.name -}}
+    {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name -}}
+    {{- $release := dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live -}}
+    {{- $namespace := dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" $live -}}
+    {{- if or (not $live) (and (eq $release $.Release.Name) (eq $namespace $.Release.Namespace)) -}}
+      {{- $ours = append $ours $path -}}
+    {{- else -}}
+      {{- $others = append $others $name -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- dict "ours" $ours "others" $others | toJson -}}
+{{- end }}
