@@ -200,7 +200,7 @@ func (b *browser) screenshot(t *testing.T, path string) {
 	}
 }
 
-// BenchmarkBrowser reports the CPU time of the tab's main thread, to open a page and to search it.
+// BenchmarkBrowser reports the CPU time of the tab's process, to open a page and to search it.
 func BenchmarkBrowser(b *testing.B) {
 	tab := startBrowser(b)
 	tab.emulate(b, 1280, "light")
@@ -211,15 +211,16 @@ func BenchmarkBrowser(b *testing.B) {
 			Value float64
 		}
 		for _, m := range call[struct{ Metrics []metric }](b, tab, "Performance.getMetrics", nil).Metrics {
-			if m.Name == "ThreadTime" {
+			if m.Name == "ProcessTime" {
 				return 1000 * m.Value
 			}
 		}
-		b.Fatal("Chromium reports no ThreadTime")
+		b.Fatal("Chromium reports no ProcessTime")
 		return 0
 	}
 	for _, nodes := range []int{3, 3000} {
 		address := save(b, largePlan(nodes))
+		tab.open(b, address) // The first page may start another process.
 		b.Run(fmt.Sprint(nodes, "nodes"), func(b *testing.B) {
 			var opening, searching float64
 			for b.Loop() {

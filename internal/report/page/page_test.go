@@ -49,7 +49,7 @@ func TestWhatThePageSays(t *testing.T) {
 		}},
 		"manifests alone": {changed(smallPlan(asIs), func(p *report.Plan) {
 			p.Nodes, p.Moves, p.Blockers, p.CostPerHour = p.Nodes[3:], nil, nil, report.Cost{After: 0.1}
-		}), []string{"1 node for $73 a month", "That places 2 pods.", "Planned $73"}},
+		}), []string{"1 node for $73 a month", "The plan finds a place for 2 pods.", "Planned $73"}},
 		"edit": {editPlan(asIs), []string{
 			"This edit adds $73 a month", "$511 a month with it, and at $438 without", "NodePool/general changed", "b RequirementsDrifted",
 			"Deployment/web in shop They move, as their nodes drift 4 pods", "Cannot place 2 pods Job/train in shop NodePool general: no type",

@@ -47,7 +47,7 @@ func (f *fleet) moves() element {
 	for _, reason := range mostFirst(reasons) {
 		tally = append(tally, number(reasons[reason])+" "+reason)
 	}
-	return section("moves", "Moves", "In order: "+strings.Join(tally, ", "), foldedList("move", rows))
+	return section("moves", "Moves", strings.Join(tally, ", "), foldedList("move", rows))
 }
 
 func mostFirst(counts map[string]int) []string {
@@ -70,7 +70,7 @@ func (f *fleet) types(names []string) string {
 	if len(parts) > 3 {
 		return fmt.Sprintf("%s of %s", report.Count(len(names), "node"), report.Count(len(parts), "type"))
 	}
-	return report.Few(parts)
+	return strings.Join(parts, " + ")
 }
 
 func (f *fleet) heldByBlockers() float64 {

@@ -55,7 +55,7 @@ func (f *fleet) lede() string {
 		say("The fleet goes from %s to %s.", report.Count(len(f.today.nodes), "node"), number(len(f.after.nodes)))
 	}
 	if !f.exists() && f.after.pods > 0 {
-		say("That places %s.", report.Count(f.after.pods, "pod"))
+		say("The plan finds a place for %s.", report.Count(f.after.pods, "pod"))
 	}
 	if len(f.Moves) > 0 {
 		say("It takes %s and %s.", report.Count(len(f.Moves), "move"), report.Count(f.Evictions, "eviction"))
