@@ -19,7 +19,13 @@ type Window struct {
 	// Bucket, if set, keeps a batch open until a token is to be had, so that
 	// batches grow as requests become scarce.
 	Bucket *rate.Limiter
+	// Meter, if set, hears of each batch that runs, under Name.
+	Meter Meter
+	Name  string
 }
+
+// Meter is told how long a batch was open, and how many calls it has.
+type Meter func(name string, open time.Duration, size int)
 
 // Call is one caller's share of a batch.
 type Call[In, Out any] struct {
@@ -104,11 +110,15 @@ func (b *Batcher[Key, In, Out]) join(ctx context.Context, key Key, call *Call[In
 func (b *Batcher[Key, In, Out]) serve(ctx context.Context, key Key, g *group[In, Out], previous <-chan struct{}) {
 	defer close(g.done)
 	defer g.cancel()
+	opened := time.Now()
 	err := b.gather(ctx, g, previous)
 	b.mu.Lock()
 	g.closed = true
 	b.mu.Unlock()
 	if err == nil {
+		if b.window.Meter != nil {
+			b.window.Meter(b.window.Name, time.Since(opened), len(g.calls))
+		}
 		b.run(ctx, key, g.calls)
 	} else {
 		Fail(g.calls, err)

@@ -95,7 +95,7 @@ func (b *blueprint) variant(choice fleet.Choice, image *awsv1.AMI) variant {
 	return v
 }
 
-func (b *blueprint) template(v variant) (*template.Template, error) {
+func (b *blueprint) template(v variant, meter Meter) (*template.Template, error) {
 	node, spec := b.Node, b.Spec
 	node.Kubelet.MaxPods = &v.MaxPods
 	for i := range b.Class.Status.AMIs {
@@ -112,6 +112,7 @@ func (b *blueprint) template(v variant) (*template.Template, error) {
 	if spec.UserData, err = userdata.Render(node); err != nil {
 		return nil, err
 	}
+	meter.Rendered(b.Class.Name, len(spec.UserData))
 	spec.ImageID, spec.EFAs = v.ImageID, v.EFAs
 	return template.New(b.Class, spec), nil
 }
@@ -134,7 +135,7 @@ func (c *Cloud) request(b *blueprint, choices []fleet.Choice, subnets map[string
 	for _, choice := range choices {
 		v := b.variant(choice, image(choice.Shape.Labels))
 		if variants[v] == nil {
-			t, err := c.rendered.Load(renderKey{shared, v}, func() (*template.Template, error) { return b.template(v) })
+			t, err := c.rendered.Load(renderKey{shared, v}, func() (*template.Template, error) { return b.template(v, c.opts.Meter) })
 			if err != nil {
 				return nil, nil, err
 			}

@@ -65,6 +65,8 @@ type Options struct {
 	Clock clock.Clock
 	// Log hears of failures in the background. It defaults to slog.Default.
 	Log *slog.Logger
+	// Meter may be nil.
+	Meter Meter
 }
 
 // Cloud is safe for concurrent use.
@@ -112,7 +114,7 @@ func New(ctx context.Context, cfg aws.Config, opts Options) (*Cloud, error) {
 	if opts.Clock == nil {
 		opts.Clock = clock.RealClock{}
 	}
-	opts.Log = cmp.Or(opts.Log, slog.Default())
+	opts.Log, opts.Meter = cmp.Or(opts.Log, slog.Default()), cmp.Or[Meter](opts.Meter, noMeter{})
 	fallback, err := data.Load(opts.CatalogFile)
 	if err != nil {
 		return nil, err
@@ -126,14 +128,14 @@ func New(ctx context.Context, cfg aws.Config, opts Options) (*Cloud, error) {
 		network:   network.NewResolver(client, opts.Clock, cmp.Or(opts.SubnetRefresh, time.Minute)),
 		profiles:  profile.NewKeeper(iam.NewFromConfig(cfg), opts.Clock, cfg.Region, opts.ClusterName),
 		templates: template.NewStore(client, opts.Clock, opts.ClusterName),
-		instances: instance.NewService(client, opts.Clock, opts.ClusterName, opts.ReservedCapacity),
+		instances: instance.NewService(client, opts.Clock, opts.ClusterName, opts.ReservedCapacity, opts.Meter.Batched),
 		rendered:  memo.New[renderKey, *template.Template](opts.Clock, template.IdleLife),
 		validated: memo.New[memo.Digest, struct{}](opts.Clock, validationLife),
 		classes:   map[string]*classState{},
 	}
 	c.reservations = reservation.NewBook(client, opts.Clock, c.changed)
 	c.shortages = shortage.NewLog(opts.Clock, c.changed)
-	c.launcher = fleet.NewLauncher(client, c.instances, opts.Claims, opts.Clock)
+	c.launcher = fleet.NewLauncher(client, c.instances, opts.Claims, opts.Clock, opts.Meter.Batched)
 
 	if _, err := client.DescribeInstanceTypes(ctx, &ec2.DescribeInstanceTypesInput{DryRun: new(true)}); !sdk.DryRunPassed(err) {
 		return nil, fmt.Errorf("checking access to EC2 in %s: %w", cfg.Region, err)

@@ -40,6 +40,9 @@ func (c *Cloud) Terminate(ctx context.Context, providerID string) error {
 	if err = c.checkShift(ctx, id); err == nil {
 		err = c.instances.Terminate(ctx, id)
 	}
+	if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrZoneShifted) {
+		c.opts.Meter.TerminationFailed(c.instances.Zone(id))
+	}
 	if reservation != "" && errors.Is(err, ErrNotFound) {
 		c.reservations.Terminated(reservation)
 	}

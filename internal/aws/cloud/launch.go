@@ -155,6 +155,7 @@ func (l *launch) start(ctx context.Context) (started *Instance, err error) {
 	if err != nil {
 		return nil, err
 	}
+	l.countFailures(l.class, request.Market, outcome.Failures)
 	l.setAside(request, outcome.Failures)
 	if started = outcome.Instance; started == nil {
 		return nil, explain(outcome.Failures)

@@ -57,7 +57,7 @@ func (c *Cloud) Validate(ctx context.Context, class *awsv1.EC2NodeClass, pools [
 	}
 	b := c.blueprint(class, &karpv1.NodeClaim{}, cluster, engine.OnDemand)
 	b.Spec.PlacementGroup = v.placement.ID
-	if _, err := b.template(variant{MaxPods: 110}); errors.Is(err, userdata.ErrTooLarge) {
+	if _, err := b.template(variant{MaxPods: 110}, c.opts.Meter); errors.Is(err, userdata.ErrTooLarge) {
 		return &InvalidError{awsv1.ReasonUserDataSizeLimitExceeded, err.Error()}
 	} else if err != nil {
 		return &InvalidError{ReasonUserDataInvalid, err.Error()}

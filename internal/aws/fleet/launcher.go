@@ -77,7 +77,7 @@ type Outcome struct {
 type launchCall = batch.Call[Order, Outcome]
 
 // NewLauncher returns a launcher that announces new instances to the service.
-func NewLauncher(client *ec2.Client, instances *instance.Service, claims Claims, clock clock.PassiveClock) *Launcher {
+func NewLauncher(client *ec2.Client, instances *instance.Service, claims Claims, clock clock.PassiveClock, meter batch.Meter) *Launcher {
 	l := &Launcher{
 		ec2: client, instances: instances, claims: claims, clock: clock,
 		intents:  memo.New[types.UID, intent](clock, memory),
@@ -87,7 +87,7 @@ func NewLauncher(client *ec2.Client, instances *instance.Service, claims Claims,
 	}
 	window := batch.Window{Idle: 100 * time.Millisecond, Max: time.Second, Size: 1000}
 	l.adoptions = batch.New(window, l.adoptBatch)
-	window.Bucket = sdk.NewBucket("CreateFleet")
+	window.Bucket, window.Meter, window.Name = sdk.NewBucket("CreateFleet"), meter, "create_fleet"
 	l.launches = batch.New(window, l.launchBatch)
 	return l
 }

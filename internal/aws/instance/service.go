@@ -44,7 +44,7 @@ type Service struct {
 }
 
 // NewService manages a cluster's instances. Without reservedCapacity, none counts as reserved.
-func NewService(client *ec2.Client, clock clock.PassiveClock, cluster string, reservedCapacity bool) *Service {
+func NewService(client *ec2.Client, clock clock.PassiveClock, cluster string, reservedCapacity bool, meter batch.Meter) *Service {
 	s := &Service{
 		ec2: client, clock: clock, cluster: cluster, reservedCapacity: reservedCapacity,
 		recent: memo.New[string, *Instance](clock, recallTime),
@@ -52,9 +52,11 @@ func NewService(client *ec2.Client, clock clock.PassiveClock, cluster string, re
 	}
 	s.describes = batch.New(batch.Window{
 		Idle: 100 * time.Millisecond, Max: time.Second, Size: maxFilterValues, Bucket: sdk.NewBucket("DescribeInstances"),
+		Meter: meter, Name: "describe_instances",
 	}, s.describeBatch)
 	s.terminations = batch.New(batch.Window{
 		Idle: 100 * time.Millisecond, Max: time.Second, Size: 500, Bucket: sdk.NewBucket("TerminateInstances"),
+		Meter: meter, Name: "terminate_instances",
 	}, s.terminateBatch)
 	return s
 }
@@ -94,6 +96,14 @@ func (s *Service) Reservation(id string) string {
 		return i.ReservationID
 	}
 	return ""
+}
+
+// Zone is empty unless the instance was seen lately.
+func (s *Service) Zone(id string) (name, zoneID string) {
+	if i, ok := s.recent.Get(id); ok {
+		return i.Zone, i.ZoneID
+	}
+	return "", ""
 }
 
 // describeBatch asks by filter, because one unknown id fails a call that lists ids.
