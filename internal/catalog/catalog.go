@@ -95,6 +95,9 @@ func recordedSpotPrice(t *data.InstanceType, zone string) (float64, bool) {
 	return price, ok
 }
 
+// Source returns the catalog that the region was made from. It is read-only.
+func (r *Region) Source() *data.Catalog { return r.source }
+
 // Info returns the EC2 record of an instance type, or nil if there is none.
 func (r *Region) Info(instanceType string) *ec2types.InstanceTypeInfo {
 	if m := r.byName[instanceType]; m != nil {

@@ -19,7 +19,10 @@ func newControllerCommand() *cobra.Command {
 It takes Karpenter's settings. Each flag has an environment variable, in upper
 case with underscores (--cluster-name is CLUSTER_NAME), and the flag wins. The
 cluster comes from KUBECONFIG or the pod's service account, and AWS credentials
-and region from the SDK's usual sources.`,
+and region from the SDK's usual sources.
+
+With --observe it runs beside Karpenter: it takes no Lease, writes nothing to
+Kubernetes or AWS, and reports what it would launch, remove and save.`,
 		Example: "  dovetail controller --cluster-name prod --leader-election-namespace kube-system",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -6,23 +6,20 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/dovetail/dovetail/internal/aws/cloud"
-	"github.com/dovetail/dovetail/internal/controller/metrics"
+	"github.com/dovetail/dovetail/internal/controller/env"
 	"github.com/dovetail/dovetail/internal/controller/options"
 )
 
 // connectCloud tells the AWS side what nodes need to know to join this cluster.
-func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.Interface, o *options.Options, series *metrics.Metrics, log *slog.Logger) (*cloud.Cloud, error) {
+func connectCloud(ctx context.Context, out outside, clients kubernetes.Interface, e *env.Env, o *options.Options) (*cloud.Cloud, error) {
 	settings := cloud.Options{
 		ClusterName:      o.ClusterName,
 		ClusterEndpoint:  o.ClusterEndpoint,
@@ -37,11 +34,12 @@ func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.I
 		AMIRefresh:       o.AMIRefresh,
 		SubnetRefresh:    o.SubnetRefresh,
 		CatalogFile:      o.CatalogFile,
-		Log:              log,
-		Claims:           cloud.KubeClaims{Client: mgr.GetClient()},
+		Log:              e.Log,
+		Meter:            e.Metrics,
+		Claims:           cloud.KubeClaims{Client: e.Client},
 	}
 	if settings.ClusterCABundle == "" {
-		config := rest.CopyConfig(mgr.GetConfig())
+		config := rest.CopyConfig(out.kube)
 		if err := rest.LoadTLSFiles(config); err != nil {
 			return nil, fmt.Errorf("reading the cluster's CA: %w", err)
 		}
@@ -57,20 +55,10 @@ func connectCloud(ctx context.Context, mgr manager.Manager, clients kubernetes.I
 		}
 	}
 	var err error
-	if settings.ClusterDNS, err = clusterDNS(ctx, mgr.GetAPIReader(), log); err != nil {
+	if settings.ClusterDNS, err = clusterDNS(ctx, e.Live, e.Log); err != nil {
 		return nil, err
 	}
-	config, err := awsConfig(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return cloud.New(ctx, config, settings)
-}
-
-func awsConfig(ctx context.Context) (aws.Config, error) {
-	config, err := cloud.LoadConfig(ctx)
-	config.APIOptions = append(config.APIOptions, metrics.AWSRequests(ctrlmetrics.Registry))
-	return config, err
+	return cloud.New(ctx, out.aws, settings)
 }
 
 // clusterDNS is "" if the cluster has no kube-dns for us to read. A passing

@@ -14,6 +14,9 @@ const leastThreads = 4
 // tuneRuntime fits Go to the container. Without a CPU limit it would keep
 // threads, and memory for each, for every core of a large node.
 func tuneRuntime(o *options.Options) {
+	if !o.EnableProfiling {
+		runtime.MemProfileRate = 0
+	}
 	if o.MemoryLimit > 0 {
 		debug.SetMemoryLimit(o.MemoryLimit / 10 * 9)
 	}

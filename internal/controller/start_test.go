@@ -23,7 +23,7 @@ import (
 func TestASignalEndsAControllerThatCannotReadTheCluster(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	mgr, feed, err := newManager(&rest.Config{Host: server.URL}, &options.Options{BindAddress: "127.0.0.1", DisableLeaderElection: true})
+	mgr, feed, err := newManager(&rest.Config{Host: server.URL}, &options.Options{DisableLeaderElection: true}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func TestASignalEndsAControllerThatCannotReadTheCluster(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	time.AfterFunc(200*time.Millisecond, cancel)
 	done := make(chan error, 1)
-	go func() { done <- start(ctx, mgr, feed) }()
+	go func() { done <- (&process{mgr: mgr, feed: feed}).run(ctx) }()
 	select {
 	case err := <-done:
 		if err != nil {

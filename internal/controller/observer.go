@@ -1,0 +1,59 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	autoscaling "github.com/dovetail/dovetail/api/autoscaling/v1beta1"
+	"github.com/dovetail/dovetail/api/karpenter/v1alpha1"
+	"github.com/dovetail/dovetail/internal/controller/metrics"
+	"github.com/dovetail/dovetail/internal/controller/observe"
+	"github.com/dovetail/dovetail/internal/controller/options"
+)
+
+// buildObserver makes a process with no reconciler, whose connections let only reads out.
+// It has none of Karpenter's own series, which would be counted twice.
+func buildObserver(ctx context.Context, out outside, o *options.Options) (*process, error) {
+	out.kube.Wrap(observe.GuardKube)
+	out.aws.HTTPClient = observe.GuardAWS(out.aws.HTTPClient)
+
+	mgr, feed, err := newManager(out.kube, o, out.log)
+	if err != nil {
+		return nil, err
+	}
+	prices, err := observe.LoadPrices(ctx, out.aws, o, clock.RealClock{}, out.log)
+	if err != nil {
+		return nil, err
+	}
+	var gated, workloads []client.Object
+	if o.Gates.NodeOverlay {
+		gated = append(gated, &v1alpha1.NodeOverlay{})
+	}
+	if o.Gates.CapacityBuffer {
+		gated = append(gated, &autoscaling.CapacityBuffer{})
+		workloads = []client.Object{&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &corev1.PodTemplate{}}
+	}
+	isWorkload := func(kind reflect.Type) bool {
+		return slices.ContainsFunc(workloads, func(workload client.Object) bool { return reflect.TypeOf(workload) == kind })
+	}
+	observer := observe.New(observe.Sources{
+		Objects:   func() []client.Object { return feed.objects(func(kind reflect.Type) bool { return !isWorkload(kind) }) },
+		Workloads: func() []client.Object { return feed.objects(isWorkload) },
+		Catalog:   prices.Catalog,
+	}, o, clock.RealClock{}, out.log)
+
+	if err := errors.Join(
+		feed.watch(ctx, observer.Observe, slices.Concat(gated, workloads)...),
+		mgr.Add(prices), mgr.Add(observer), out.registry.Register(observer),
+	); err != nil {
+		return nil, explain(err)
+	}
+	return &process{mgr, feed, metrics.Handler(out.registry, nil)}, nil
+}
