@@ -286,6 +286,11 @@ func TestOnePodsChoiceDoesNotStrandAnother(t *testing.T) {
 			s.pods(2, "db", 1000).Affinity = towards(byHost, "db")
 			s.pods(1, "db", 3000)
 		}},
+		{name: "minValues would have its domain left open", by: byOptions, want: "web: small|medium=1", given: func(s *stage) {
+			s.small.Labels["arch"], s.medium.Labels["arch"] = "amd64", "arm64"
+			s.main.Requirements = engine.Requirements{{Key: "arch", Operator: engine.Exists, MinValues: 2}}
+			s.spreadWeb(1, "arch")
+		}},
 		{name: "a preference would lead its partner away", by: byPool, want: "db: racked=1; web: racked=1", given: func(s *stage) {
 			s.node("racked", "a").Labels["rack"] = "1"
 			s.pods(1, "web", 100).Affinity = towards("rack", "db")

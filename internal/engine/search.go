@@ -24,13 +24,6 @@ type search struct {
 	want, work int
 }
 
-// site is the places that look the same to every required rule.
-type site struct {
-	*cell
-	// partOf has the part of the site that each job may use, if any.
-	partOf map[*job]*cell
-}
-
 type seat struct {
 	*site
 	host *host
@@ -67,64 +60,6 @@ func (s *search) placeablePods() (pods []*job) {
 	return pods
 }
 
-// survey lists the sites and the snapshot's seats.
-func (s *search) survey(pods []*job) {
-	jobs := slices.Compact(slices.Clone(pods))
-	for _, j := range jobs {
-		j.stance = s.withoutCaution(j.stance)
-		for _, r := range j.domainRules {
-			if !slices.Contains(s.views, r.counter.view) {
-				s.views = append(s.views, r.counter.view)
-			}
-		}
-	}
-	for _, c := range s.cells(s.reach(filter{}), s.views) {
-		at := &site{cell: c, partOf: map[*job]*cell{}}
-		for _, j := range jobs {
-			at.partOf[j] = s.part(c, j.stance)
-		}
-		s.sites = append(s.sites, at)
-		for _, node := range s.destinations {
-			holds := func(j *job) bool {
-				return at.partOf[j] != nil && at.partOf[j].hasNode(node) && j.need.fitsIn(s.rooms[node])
-			}
-			if c.hasNode(node) && slices.ContainsFunc(jobs, holds) {
-				s.seats = append(s.seats, seat{at, s.existing(node), node})
-			}
-		}
-	}
-}
-
-// withoutCaution drops the domains that the greedy attempts compare in case a node turns up there.
-// The search knows all of a plan's nodes.
-func (s *search) withoutCaution(cautious *stance) *stance {
-	exact := *cautious
-	exact.domainRules = slices.Clone(cautious.domainRules)
-	for i := range exact.domainRules {
-		if r := &exact.domainRules[i]; r.kind == RuleSpread {
-			r.launchable = s.launchableDomains(exact.task, r.view, s.listing(r.key()))
-		}
-	}
-	return &exact
-}
-
-// part returns what a pod may use of a site, or nil if the site lacks a key that it needs.
-func (s *search) part(whole *cell, of *stance) *cell {
-	within := s.reach(of.required)
-	part := &cell{offers: s.intersect(whole.offers, within.offers), nodes: within.nodes}
-	for _, v := range of.views {
-		domain := int32(absent)
-		if at := slices.Index(s.views, v); at >= 0 {
-			domain = whole.domains[at]
-		}
-		part.domains = append(part.domains, domain)
-	}
-	if slices.ContainsFunc(of.domainRules, func(r rule) bool { return r.kind != RuleAntiAffinity && part.domains[r.view] == absent }) {
-		return nil
-	}
-	return part
-}
-
 // seatAll reports whether it could seat enough of the pods, and if not leaves
 // all as it was. Replicas are interchangeable, so each starts at the seat and
 // the site of the one before.
@@ -133,7 +68,7 @@ func (s *search) seatAll(pods []*job, firstSeat, firstSite int) bool {
 		return false
 	}
 	if len(pods) == 0 {
-		return s.admitsInSomeOrder(1<<len(s.seated)-1, newBitset(1<<len(s.seated))) && s.buy(s.planned)
+		return s.admitsInEveryOutcome(s.seats[len(s.seats)-len(s.planned):]) && s.buy(s.planned)
 	}
 	for at := firstSeat; at < len(s.seats); at++ {
 		if s.seatAt(pods, at, firstSite) {
@@ -155,12 +90,6 @@ func (s *search) seatAll(pods []*job, firstSeat, firstSite int) bool {
 		s.seats, s.planned = s.seats[:len(s.seats)-1], s.planned[:len(s.planned)-1]
 	}
 	return s.seatAll(pods[pods[0].left:], 0, 0)
-}
-
-func (s *search) populate(at *site, nodes int) {
-	for i, v := range s.views {
-		s.census.add(v.population, at.domains[i], nodes)
-	}
 }
 
 // seatAt puts the first pod on a seat, and goes on to the others.
