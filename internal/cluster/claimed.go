@@ -26,7 +26,7 @@ func (s *State) resolveClaims(e *entry) {
 		return
 	}
 	if s.devices == nil {
-		e.volumes.refusal = "it has resource claims, and ignore-dra-requests is on"
+		e.volumes.refusal = "it has resource claims, which only a controller with ignore-dra-requests=false plans"
 		return
 	}
 	claims, problem := s.devices.ClaimsOf(e.pod)
