@@ -89,7 +89,8 @@ func (s *Simulator) standardPolicy() []policy.Statement {
 		allowPassing(iamARN("role", "/", "KarpenterNodeRole-*")),
 
 		allow("ssm:GetParameter", []string{parameterARN(publicParameters + "*")}),
-		allow("eks:DescribeCluster arc-zonal-shift:GetManagedResource", []string{s.clusterARN()}),
+		allow("eks:DescribeCluster", []string{s.clusterARN()}),
+		allow("arc-zonal-shift:GetManagedResource", anything, conditionKeys{"arc-zonal-shift:ResourceIdentifier": {s.clusterARN()}}),
 	}
 }
 
