@@ -42,8 +42,11 @@ func newManager(config *rest.Config, o *options.Options, log *slog.Logger) (mana
 			feed.Cache, err = cache.New(config, options)
 			return feed, err
 		},
-		Metrics:                       metricsserver.Options{BindAddress: "0"},              // See serve.
-		Controller:                    ctrlconfig.Controller{SkipNameValidation: new(true)}, // The check spans all managers of a process.
+		Metrics: metricsserver.Options{BindAddress: "0"}, // See serve.
+		Controller: ctrlconfig.Controller{
+			SkipNameValidation: new(true),  // The check spans all managers of a process.
+			UsePriorityQueue:   new(false), // That of controller-runtime 0.23 can deadlock at shutdown, with the Lease held.
+		},
 		LeaderElection:                o.Elects(),
 		LeaderElectionID:              o.LeaderElectionName,
 		LeaderElectionNamespace:       o.LeaderElectionNamespace,

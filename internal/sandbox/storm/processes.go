@@ -13,7 +13,7 @@ import (
 // processLane strikes the leader and the API server. Its faults come one at a time, with a leader in between.
 func (s *storm) processLane() lane {
 	r := s.replicas
-	return lane{6 * time.Second, []card{r.killLeader, r.killLeader, r.killLeader, r.killLeader, r.killLeader, r.pauseLeader, r.stopLeader, r.restartAPIServer}}
+	return lane{12 * time.Second, []card{r.killLeader, r.killLeader, r.killLeader, r.killLeader, r.killLeader, r.pauseLeader, r.stopLeader, r.restartAPIServer}}
 }
 
 // killSteps are the writes that make up a node's life. Launches are there twice, having most to lose.
@@ -80,7 +80,10 @@ func (r *replicas) pauseLeader(ctx context.Context, dice *rand.Rand) error {
 func (r *replicas) stopLeader(ctx context.Context, _ *rand.Rand) error {
 	name, _ := r.lastRenewal()
 	r.journal.strike("SIGTERM", "%s", name)
-	r.process(name).Stop(30 * time.Second)
+	leader := r.process(name)
+	if leader.Stop(30 * time.Second); leader.ExitCode() != 0 {
+		r.journal.violate("SIGTERM ended %s with status %d", name, leader.ExitCode())
+	}
 	return r.awaitLeader(ctx, time.Now(), "")
 }
 
