@@ -23,6 +23,8 @@ type Claims = fleet.Claims
 // An instance with the same LaunchID may be waiting for the claim to adopt it.
 func LaunchID(claim *karpv1.NodeClaim) string { return fleet.LaunchID(claim) }
 
+const annotateTries = 3
+
 // KubeClaims keeps Claims in the API server.
 type KubeClaims struct{ Client client.Client }
 
@@ -33,7 +35,15 @@ func (k KubeClaims) Annotate(ctx context.Context, claim *karpv1.NodeClaim, annot
 	if err != nil {
 		return err
 	}
-	return k.Client.Patch(ctx, &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: claim.Name}}, client.RawPatch(types.MergePatchType, patch))
+	// If only the reply was lost, the claim would name a call that it is left out
+	// of, and after a restart wait minutes for that call's instance.
+	for range annotateTries {
+		err = k.Client.Patch(ctx, &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: claim.Name}}, client.RawPatch(types.MergePatchType, patch))
+		if client.IgnoreNotFound(err) == nil {
+			break
+		}
+	}
+	return err
 }
 
 // ProviderIDs returns the instances that claims hold.

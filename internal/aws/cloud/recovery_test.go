@@ -140,6 +140,21 @@ func TestRestartAfterACallThatLaunchedNothing(t *testing.T) {
 	w.oneEach(w.launch(claim))
 }
 
+func TestRestartsDoNotProlongTheWaitForAnUnknownOutcome(t *testing.T) {
+	w := newWorld(t)
+	claim := w.claim(m5Large, onDemand)
+	w.Break(awssim.Fault{Kind: awssim.SoldOut})
+	_ = w.fails(claim, cloud.ErrInsufficientCapacity)
+	w.ClearFaults()
+	for range 3 {
+		w.restart()
+		w.cloud.SetAside("m5.large", zoneA, engine.OnDemand)
+		_ = w.fails(claim, fleet.ErrUnsettled)
+		w.Clock.Step(instance.SettleTime / 3)
+	}
+	w.oneEach(w.launch(claim))
+}
+
 func TestRestartBeforeTheCallLaunchesAtOnce(t *testing.T) {
 	w := newWorld(t)
 	claims := w.claims(3, m5Large)

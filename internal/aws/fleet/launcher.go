@@ -184,9 +184,9 @@ func (l *Launcher) launchBatch(ctx context.Context, key batchKey, calls []*launc
 	case err == nil:
 		l.distribute(calls, request.instances(out, now.id, l.clock.Now()), failuresOf(out.Errors), held)
 		l.answered.Set(now.id, struct{}{})
-	case sdk.Code(err) == "IdempotentParameterMismatch":
-		next, next.accepted = now, true
-		batch.Fail(calls, ErrUnsettled)
+	case key.replay != "" && sdk.Code(err) == "IdempotentParameterMismatch":
+		l.awaitEarlier(ctx, calls)
+		return
 	case refused && sdk.Rejected(err) && !inDoubt:
 		l.distribute(calls, nil, failures, held)
 	default:
@@ -197,6 +197,23 @@ func (l *Launcher) launchBatch(ctx context.Context, key batchKey, calls []*launc
 	}
 	for _, call := range calls {
 		l.intents.Set(call.In.Claim.UID, next)
+	}
+}
+
+// awaitEarlier follows a repetition that EC2 has refused. It launched nothing, so
+// the wait counts from the earlier call again, or each restart would prolong it.
+func (l *Launcher) awaitEarlier(ctx context.Context, calls []*launchCall) {
+	var earlier intent
+	for _, call := range calls {
+		if i := l.intent(call.In.Claim); i.time.After(earlier.time) {
+			earlier = i
+		}
+	}
+	earlier.accepted = true
+	l.record(ctx, earlier, calls) // Where that fails, the later time stands.
+	batch.Fail(calls, ErrUnsettled)
+	for _, call := range calls {
+		l.intents.Set(call.In.Claim.UID, earlier)
 	}
 }
 

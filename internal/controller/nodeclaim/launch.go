@@ -17,6 +17,8 @@ import (
 	"github.com/dovetail/dovetail/internal/aws/sdk"
 )
 
+const unconfirmedPoll = 5 * time.Second
+
 // launch gets the claim an instance. It tries before it looks at the timeout,
 // so that after a long outage an instance that was launched is still adopted.
 func (l *Lifecycle) launch(ctx context.Context, m *machine) error {
@@ -96,6 +98,10 @@ func (l *Lifecycle) recordLaunch(ctx context.Context, m *machine, launched *clou
 // causes an event, which the work queue would not delay.
 func (l *Lifecycle) recordFailure(ctx context.Context, m *machine, cause error) error {
 	wait := min(time.Second<<min(m.launchFailures, 6), time.Minute)
+	if cloud.Reason(cause) == karpv1.ReasonLaunchUnconfirmed {
+		// Nothing is broken, and the instance may show at any moment.
+		wait = min(wait, unconfirmedPoll)
+	}
 	m.launchFailures++
 	m.retryLaunchAt = m.now.Add(wait)
 	m.lookAgainIn(wait)
