@@ -38,7 +38,7 @@ func TestAnUnreadablePoolHidesOnlyItself(t *testing.T) {
 		t.Run(fmt.Sprint("streamed list ", streamed), func(t *testing.T) {
 			featuretesting.SetFeatureDuringTest(t, clientfeatures.WatchListClient, streamed)
 			w := envtest.New(t)
-			mgr, feed, err := newManager(plane.Config, &options.Options{BindAddress: "127.0.0.1", DisableLeaderElection: true})
+			mgr, feed, err := newManager(plane.Config, &options.Options{DisableLeaderElection: true}, w.Log)
 			w.Must(err)
 			limit := func(name, cpu string) {
 				pool := &unstructured.Unstructured{}
@@ -66,7 +66,7 @@ func TestAnUnreadablePoolHidesOnlyItself(t *testing.T) {
 			limit("a", "10")
 			limit("b", "1e1.5")
 			w.Must(feed.connect(t.Context(), w.Env))
-			w.Run(func(ctx context.Context) error { return start(ctx, mgr, feed) })
+			w.Run((&process{mgr: mgr, feed: feed}).run)
 			wantPools("a")
 			limit("b", "20")
 			wantPools("a b")
