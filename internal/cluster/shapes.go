@@ -84,7 +84,7 @@ func (x *shapeIndex) standInFor(claim *karpv1.NodeClaim) *standIn {
 		if !requests.FitsIn(shape.Allocatable) {
 			continue
 		}
-		offering := cheapestOffering(shape, requirements)
+		offering := CheapestOffering(shape, requirements)
 		if offering == nil {
 			continue
 		}
@@ -99,7 +99,8 @@ func (x *shapeIndex) standInFor(claim *karpv1.NodeClaim) *standIn {
 	return &best
 }
 
-func cheapestOffering(shape *engine.Shape, requirements engine.Requirements) *engine.Offering {
+// CheapestOffering returns the available offering of a shape that meets the requirements for least, or nil.
+func CheapestOffering(shape *engine.Shape, requirements engine.Requirements) *engine.Offering {
 	// A claim lists hundreds of types, so test the shape's own labels only once.
 	var perOffering engine.Requirements
 	for _, r := range requirements {

@@ -117,7 +117,7 @@ func widen(pool string, r Requirement, value string, present bool) Change {
 // relabel has a pool's nodes pass a requirement on a label that is the pool's to give, or returns nil.
 func (q Question) relabel(pool *Pool, r Requirement) (changes []Change) {
 	_, fixed := pool.Labels[r.Key]
-	if fixed || r.Operator != In || len(r.Values) == 0 || !q.MayLabel(r.Key) {
+	if fixed || r.Operator != In || len(r.Values) == 0 || q.MayLabel == nil || !q.MayLabel(r.Key) {
 		return nil
 	}
 	open := false

@@ -28,9 +28,9 @@ func (s *berth) fails(r Requirement) bool { return !r.Allows(s.label(r.Key)) }
 
 func (s *berth) describeLabel(key string) string {
 	if value, present := s.label(key); present {
-		return "it has " + key + "=" + value
+		return "this one has " + key + "=" + value
 	}
-	return "it has no label " + key
+	return "this one has no label " + key
 }
 
 // failuresOf returns what the berth fails of the term that it comes nearest to passing.
@@ -214,7 +214,7 @@ func (f *fate) sizeChecks(dims dimensions) (checks []check) {
 		c := check{
 			rule:      fmt.Sprintf("the pod requests %s %s", FormatAmount(name, amount), name),
 			passes:    func(s *berth) bool { return amount <= s.room[d] },
-			found:     func(s *berth) string { return "it has room for " + FormatAmount(name, max(s.room[d], 0)) },
+			found:     func(s *berth) string { return "this one has room for " + FormatAmount(name, max(s.room[d], 0)) },
 			shortfall: func(s *berth) float64 { return float64(amount-s.room[d]) / float64(max(amount, 1)) },
 		}
 		switch {
@@ -308,7 +308,7 @@ func (f *fate) limitChecks(pool *poolInfo) (checks []check) {
 		checks = append(checks, check{
 			rule:    fmt.Sprintf("the NodePool's limits leave %s %s", FormatAmount(name, max(left, 0)), name),
 			passes:  func(s *berth) bool { return s.offer.capacity[d] <= left },
-			found:   func(s *berth) string { return "it takes " + FormatAmount(name, s.offer.capacity[d]) },
+			found:   func(s *berth) string { return "this one takes " + FormatAmount(name, s.offer.capacity[d]) },
 			isLimit: true,
 		})
 	}
