@@ -30,8 +30,6 @@ type Controller struct {
 	Options options.Options
 	// Invalid is what would stop the controller from starting with these settings.
 	Invalid error
-	// Observes marks a controller that changes nothing.
-	Observes bool
 	// Region is the container's AWS_REGION, if it has one.
 	Region string
 	// Unread names the sources of variables that were not read. Secrets never are.
@@ -72,7 +70,7 @@ func Find(ctx context.Context, reader client.Reader) (*Controller, error) {
 		if ptr.Deref(deployment.Spec.Replicas, 1) > 0 {
 			rank += 2
 		}
-		if !c.Observes {
+		if !c.Options.Observe {
 			rank++
 		}
 		if rank > bestRank {
@@ -131,6 +129,5 @@ func read(ctx context.Context, reader client.Reader, deployment *appsv1.Deployme
 		args = append(args, env.expand(arg))
 	}
 	c.Invalid = errors.Join(flags.Parse(args), c.Options.Resolve(flags, func(name string) string { return env.values[name] }))
-	c.Observes, _ = flags.GetBool("observe")
 	return c
 }

@@ -20,7 +20,9 @@ import (
 
 // addPools feeds the state the pools, and finds the catalog of each that can launch.
 func (c *Cluster) addPools(region *catalog.Region) error {
-	c.assumeMissing()
+	if !c.AsIs {
+		c.assumeMissing()
+	}
 	classes := map[string]*engine.Catalog{}
 	for _, class := range c.classes {
 		if !slices.ContainsFunc(c.pools, func(pool *karpv1.NodePool) bool { return pool.Spec.Template.Spec.NodeClassRef.Name == class.Name }) {
@@ -123,6 +125,8 @@ func (c *Cluster) problemOf(pool *karpv1.NodePool, shapes *engine.Catalog) strin
 		return "it is being deleted"
 	case !ref.IsEC2NodeClass():
 		return fmt.Sprintf("its class is a %s.%s, not an EC2NodeClass", ref.Kind, ref.Group)
+	case shapes == nil && c.Complete:
+		return fmt.Sprintf("its EC2NodeClass %s does not exist", ref.Name)
 	case shapes == nil:
 		return fmt.Sprintf("its EC2NodeClass %s is not in the input", ref.Name)
 	case pool.IsStatic() && !c.Controller.gates().StaticCapacity:

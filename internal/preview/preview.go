@@ -39,6 +39,8 @@ type Options struct {
 	// Complete says that the objects are all there are, so a node without pods is empty.
 	Complete   bool
 	Controller *Controller
+	// AsIs makes up no pool or class that the objects lack.
+	AsIs bool
 }
 
 // Cluster is a set of objects as the controller would hold them.

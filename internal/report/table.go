@@ -34,18 +34,14 @@ func WriteTable(w io.Writer, plan *Plan) error {
 	writeUnplaced(out, plan.Unplaced)
 	writeBlockers(out, plan.Blockers)
 	writeCost(out, plan)
-	labelled(out, "Prices:", terminal.Plain.Of(plan.Prices))
+	out.Field("Prices:", terminal.Plain.Of(plan.Prices))
 	for _, note := range plan.Notes[:min(len(plan.Notes), maxRows)] {
-		labelled(out, "Note:", terminal.Plain.Of(note))
+		out.Field("Note:", terminal.Plain.Of(note))
 	}
 	if more := len(plan.Notes) - maxRows; more > 0 {
-		labelled(out, "Note:", terminal.Plain.Of("-o json has "+Count(more, "more note")+"."))
+		out.Field("Note:", terminal.Plain.Of("-o json has "+Count(more, "more note")+"."))
 	}
 	return out.Flush()
-}
-
-func labelled(out *terminal.Screen, label string, spans ...terminal.Span) {
-	out.Line(slices.Concat([]terminal.Span{terminal.Bold.Of(label), terminal.Plain.Of(strings.Repeat(" ", 9-len(label)))}, spans)...)
 }
 
 func heading(out *terminal.Screen, style terminal.Style, format string, args ...any) {

@@ -100,7 +100,7 @@ func writeBlockers(out *terminal.Screen, blockers []Blocker) {
 		}
 	}
 	if cost > 0 {
-		heading(out, terminal.Warning, "Blocked from saving a further %s:", hourly(cost))
+		heading(out, terminal.Warning, "Blocked from saving a further %s:", Hourly(cost))
 	} else {
 		heading(out, terminal.Warning, "Blocked from replacing drifted nodes:")
 	}
@@ -127,18 +127,14 @@ func writeCost(out *terminal.Screen, plan *Plan) {
 		unplaced = terminal.Bad.Of(", without the pods that cannot be placed")
 	}
 	if before > 0 {
-		labelled(out, "Today:", terminal.Plain.Of(fmt.Sprintf("%s for %s in %s", hourly(cost.Before), Count(before, "node"), plan.Source)))
-		labelled(out, "Then:", terminal.Plain.Of(fmt.Sprintf("%s for %s, ", hourly(cost.After), Count(after, "node"))), change(cost.Before, cost.After), unplaced)
+		out.Field("Today:", terminal.Plain.Of(fmt.Sprintf("%s for %s in %s", Hourly(cost.Before), Count(before, "node"), plan.Source)))
+		out.Field("Then:", terminal.Plain.Of(fmt.Sprintf("%s for %s, ", Hourly(cost.After), Count(after, "node"))), change(cost.Before, cost.After), unplaced)
 	} else {
-		labelled(out, "Cost:", terminal.Plain.Of(hourly(cost.After)), unplaced)
+		out.Field("Cost:", terminal.Plain.Of(Hourly(cost.After)), unplaced)
 	}
 	if edit := plan.Edit; edit != nil {
-		labelled(out, "Edit:", change(edit.CostWithout, cost.After), terminal.Plain.Of(fmt.Sprintf("; without it the cost would reach %s USD/h", Dollars(edit.CostWithout, 4))))
+		out.Field("Edit:", change(edit.CostWithout, cost.After), terminal.Plain.Of(fmt.Sprintf("; without it the cost would reach %s USD/h", Dollars(edit.CostWithout, 4))))
 	}
-}
-
-func hourly(usd float64) string {
-	return fmt.Sprintf("%s USD/h (%s USD a month)", Dollars(usd, 4), Dollars(usd*HoursPerMonth, 0))
 }
 
 func change(from, to float64) terminal.Span {

@@ -11,7 +11,15 @@ func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return thousands(strconv.Itoa(n)) + " " + noun
+	return Number(n) + " " + noun
+}
+
+// Number has its thousands set apart.
+func Number(n int) string { return thousands(strconv.Itoa(n)) }
+
+// Hourly is a price by the hour and by the month.
+func Hourly(usd float64) string {
+	return fmt.Sprintf("%s USD/h (%s USD a month)", Dollars(usd, 4), Dollars(usd*HoursPerMonth, 0))
 }
 
 // Dollars is an amount without its unit, such as "1,204.50".
