@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs that kubectl accepts may name this provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -42,7 +43,7 @@ func (k *kubeFlags) register(cmd *cobra.Command) {
 	completeFrom(clientcmd.FlagClusterName, func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.Clusters)) })
 	completeFrom(clientcmd.FlagAuthInfoName, func(c *clientcmdapi.Config) []string { return slices.Sorted(maps.Keys(c.AuthInfos)) })
 	completeFlag(cmd, clientcmd.FlagNamespace, func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		return k.completeNames(cmd, "namespaces", "")
+		return k.completeNames(cmd, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
 	})
 }
 

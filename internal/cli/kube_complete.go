@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 )
 
@@ -26,8 +26,8 @@ func completeValues(cmd *cobra.Command, flag string, values ...string) {
 	completeFlag(cmd, flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// completeNames offers the objects of a core resource, such as "pods".
-func (k *kubeFlags) completeNames(cmd *cobra.Command, resource, namespace string) ([]cobra.Completion, cobra.ShellCompDirective) {
+// completeNames offers the objects of a resource.
+func (k *kubeFlags) completeNames(cmd *cobra.Command, resource schema.GroupVersionResource, namespace string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	names, err := k.names(cmd.Context(), resource, namespace)
 	if err != nil {
 		cobra.CompDebugln(err.Error(), false)
@@ -35,7 +35,7 @@ func (k *kubeFlags) completeNames(cmd *cobra.Command, resource, namespace string
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (k *kubeFlags) names(ctx context.Context, resource, namespace string) ([]string, error) {
+func (k *kubeFlags) names(ctx context.Context, resource schema.GroupVersionResource, namespace string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, completeWithin)
 	defer cancel()
 	config, err := k.config()
@@ -46,7 +46,7 @@ func (k *kubeFlags) names(ctx context.Context, resource, namespace string) ([]st
 	if err != nil {
 		return nil, err
 	}
-	list, err := client.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	list, err := client.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -59,8 +59,11 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newCatalogCommand(),
 		newControllerCommand(),
+		newDoctorCommand(),
+		newExplainCommand(),
 		newPlanCommand(),
 		newSandboxCommand(),
+		newStatusCommand(),
 		newVersionCommand(),
 	)
 	return root

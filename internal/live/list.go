@@ -63,8 +63,12 @@ func (l *listing) skip(k kind, text []byte, fault error) error {
 	if err := json.Unmarshal(text, &header); err != nil {
 		return err
 	}
-	l.warnings = append(l.warnings, fmt.Sprintf("%s %s is ignored until this is corrected: %v.", k.Kind, klog.KObj(&header), fault))
+	l.warnings = append(l.warnings, unreadable(k, &header, fault))
 	return nil
+}
+
+func unreadable(k kind, object metav1.Object, fault error) string {
+	return fmt.Sprintf("%s %s is ignored until this is corrected: %v.", k.Kind, klog.KObj(object), fault)
 }
 
 func (r *reader) keep(k kind, item runtime.Object, into *listing) error {

@@ -1,5 +1,5 @@
 // Package live reads from a running cluster the objects that package manifest
-// reads from files. It only ever lists.
+// reads from files. It only ever lists and watches.
 package live
 
 import (

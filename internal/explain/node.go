@@ -1,0 +1,216 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
+	"github.com/dovetail/dovetail/internal/engine"
+	"github.com/dovetail/dovetail/internal/manifest"
+	"github.com/dovetail/dovetail/internal/report"
+	"github.com/dovetail/dovetail/internal/status"
+)
+
+// Fate is what becomes of a node.
+type Fate string
+
+// The fates of a node.
+const (
+	Unmanaged Fate = "Unmanaged"
+	Coming    Fate = "Coming"
+	Stays     Fate = "Stays"
+	// Unknown is for an input without pods, in which every node would seem empty.
+	Unknown    Fate = "Unknown"
+	NextInLine Fate = "NextInLine"
+	// Removable is a node that the next moves remove, and Going one whose removal has begun.
+	Removable Fate = "Removable"
+	Going     Fate = "Going"
+)
+
+// Node is the answer for a node.
+type Node struct {
+	status.Node
+	Fate Fate `json:"fate"`
+	// Summary is the answer in a sentence, and Details are more of them.
+	Summary string   `json:"summary"`
+	Details []string `json:"details"`
+	// WhyThisType is in sentences too.
+	WhyThisType []string `json:"whyThisType"`
+	KeptBy      []Hold   `json:"keptBy"`
+	// Expires is when the node is drained, whatever keeps it.
+	Expires time.Time `json:"expires,omitzero"`
+	Context
+}
+
+// Node explains a node, by its name, its claim's, or its instance's id.
+func (q *Inquiry) Node(name string) (*Node, error) {
+	review := q.State.Review(q.Catalogs, q.ReviewOptions())
+	view := q.findNode(name)
+	if view == nil {
+		return nil, fmt.Errorf("%s has no Node or NodeClaim %q", q.Source, name)
+	}
+	n := &Node{Node: status.Describe(view), Details: []string{}, WhyThisType: []string{}, KeptBy: []Hold{}, Context: q.context(view.Pool)}
+	if view.Claim == nil {
+		n.say(Unmanaged, "has no NodeClaim, so the controller did not choose it and never removes it")
+		return n, nil
+	}
+	q.addEvents(&n.Context, "NodeClaim", view.Claim)
+	if life, limited := view.Claim.Spec.ExpireAfter.Value(); limited && !view.Deleting && !n.Created.IsZero() {
+		n.Expires = n.Created.Add(life)
+	}
+	hasPods := q.Complete || slices.ContainsFunc(manifest.All[*corev1.Pod](q.objects), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
+	n.WhyThisType = append(n.WhyThisType, q.recallLaunch(view)...)
+	switch {
+	case n.Phase.Going():
+		q.explainGoing(n, view)
+	case n.Phase.Coming():
+		n.say(Coming, "is on its way")
+	case !hasPods:
+		n.say(Unknown, "cannot be judged, since there are no running pods in %s", q.Source)
+	default:
+		n.WhyThisType = append(n.WhyThisType, compareTypes(view, review.Size(view))...)
+		q.explainVerdict(n, review, view)
+	}
+	return n, nil
+}
+
+func (n *Node) say(fate Fate, format string, args ...any) {
+	n.Fate, n.Summary = fate, "Node "+n.Name+" "+fmt.Sprintf(format, args...)+"."
+}
+
+func (n *Node) detail(format string, args ...any) {
+	n.Details = append(n.Details, fmt.Sprintf(format, args...))
+}
+
+func describeNode(n status.Node) string {
+	text := "a node of unknown type"
+	if n.Priced {
+		text = (&Machine{InstanceType: n.InstanceType, Zone: n.Zone, CapacityType: n.CapacityType, PricePerHour: n.PricePerHour}).String()
+	} else if n.InstanceType != "" {
+		text = n.InstanceType
+	}
+	if n.NodePool == "" {
+		return text + " outside every NodePool"
+	}
+	return text + " of NodePool " + n.NodePool
+}
+
+func describeStage(n status.Node, now time.Time) string {
+	text := string(n.Phase)
+	if !n.Since.IsZero() {
+		text += " for " + status.Age(n.Since, now)
+	}
+	if n.Detail != "" {
+		text += ": " + n.Detail
+	}
+	return text
+}
+
+func (q *Inquiry) explainGoing(n *Node, view *cluster.Node) {
+	if n.Reason != "" {
+		n.say(Going, "is being removed, as %s", n.Reason)
+	} else {
+		n.say(Going, "is being deleted")
+	}
+	if n.Phase == status.Terminating {
+		return
+	}
+	deadline, _ := time.Parse(time.RFC3339, view.Claim.Annotations[karpv1.AnnotationTerminationTimestamp])
+	for _, pod := range view.Pods {
+		if hold := q.drainHold(pod); hold != nil {
+			if hold.Until.IsZero() || !deadline.IsZero() && deadline.Before(hold.Until) {
+				hold.Until = deadline
+			}
+			n.KeptBy = append(n.KeptBy, *hold)
+		}
+	}
+	n.KeptBy = mergeAlike(n.KeptBy)
+	switch {
+	case n.Phase == status.Tainted:
+		n.detail("It takes no more pods, and is drained once its replacements, if it needs any, are ready.")
+	case !deadline.IsZero():
+		n.detail("Its terminationGracePeriod ends at %s, and then no pod holds it up.", describeTime(deadline, n.now))
+	}
+}
+
+func (q *Inquiry) explainVerdict(n *Node, review *cluster.Review, view *cluster.Node) {
+	isOwn := func(other *cluster.Node) bool { return other.Name == view.Name }
+	verdict := review.Verdicts[slices.IndexFunc(review.Verdicts, func(v cluster.Verdict) bool { return isOwn(v.Node) })]
+	stays := map[engine.Reason]string{engine.Empty: "is empty, but stays", engine.Drifted: "has drifted (" + n.Drift + "), but stays", engine.Underutilized: "stays"}
+	n.say(Stays, "%s", stays[verdict.Reason])
+	n.KeptBy = append(n.KeptBy, q.holdsOf(review, verdict)...)
+	if verdict.Obstacle != nil {
+		n.sayUntil(stays[verdict.Reason])
+		return
+	}
+
+	outcome := review.Decide(0)
+	if at := slices.IndexFunc(outcome.Moves, func(m *cluster.Move) bool { return slices.ContainsFunc(m.Remove, isOwn) }); at >= 0 {
+		n.explainMove(outcome.Moves[at])
+		if q.Complete {
+			n.detail("The controller starts such a move within about a minute, unless it has lately undone one, or moved these pods.")
+		}
+		return
+	}
+	if at := slices.IndexFunc(outcome.Stranded, func(v cluster.Verdict) bool { return isOwn(v.Node) }); at >= 0 {
+		n.KeptBy = append(n.KeptBy, Hold{Kind: ByPlacement, Text: outcome.Stranded[at].Obstacle.Text})
+		return
+	}
+	if slices.ContainsFunc(outcome.NextInLine, isOwn) {
+		n.say(NextInLine, "is next in line to be removed, as %s", verdict.Reason)
+		if len(n.KeptBy) == 0 {
+			n.KeptBy = append(n.KeptBy, Hold{Kind: ByPoolBudget, Text: fmt.Sprintf("other moves come first, and the budgets of NodePool %s allow %s at a time",
+				view.Pool, describeAllowed(review.Allowances[view.Pool].Allowed[verdict.Reason]))})
+		}
+		return
+	}
+	if appraisal := review.Appraise(view); appraisal != nil && verdict.Reason == engine.Underutilized {
+		n.KeptBy = append(n.KeptBy, priceHold(appraisal))
+	} else if len(n.KeptBy) == 0 {
+		n.KeptBy = append(n.KeptBy, Hold{Kind: ByActivity, Text: "other moves come first"})
+	}
+}
+
+// sayUntil gives the time by which every hold has lifted, if each has one.
+func (n *Node) sayUntil(stays string) {
+	var last time.Time
+	for _, hold := range n.KeptBy {
+		if hold.Until.IsZero() {
+			return
+		}
+		if hold.Until.After(last) {
+			last = hold.Until
+		}
+	}
+	n.say(Stays, "%s, and is weighed again at %s", stays, describeTime(last, n.now))
+}
+
+func (n *Node) explainMove(move *cluster.Move) {
+	n.say(Removable, "is due to be removed, as %s", move.Reason)
+	var others, replacements []string
+	for _, node := range move.Remove {
+		if node.Name != n.Name {
+			others = append(others, node.Name)
+		}
+	}
+	for _, launch := range move.Launches {
+		replacements = append(replacements, launched(launch.Launch).String())
+	}
+	if len(others) > 0 {
+		n.detail("It goes together with %s.", report.Few(others))
+	}
+	if len(replacements) > 0 {
+		n.detail("The move launches %s.", report.Few(replacements))
+	} else if len(move.Placements) > 0 {
+		n.detail("The pods fit on other nodes.")
+	}
+	if move.Saving >= 0 {
+		n.detail("That saves %s.", report.Hourly(move.Saving))
+	} else {
+		n.detail("That costs %s more.", report.Hourly(-move.Saving))
+	}
+}
