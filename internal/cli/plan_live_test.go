@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -192,18 +192,13 @@ func TestPlanOfALiveCluster(t *testing.T) {
 	})
 	t.Run("an unreadable pool and the controller's settings", func(t *testing.T) {
 		pool, _, _ := strings.Cut(fleetOf(0).String(), "\n")
-		storeAll(t, kube, strings.Replace(pool, `"default"},"spec":{`, `"odd"},"spec":{"limits":{"cpu":"1e1.5"},`, 1)+"\n"+
-			`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"controller"},"spec":{"selector":{"matchLabels":{"app.kubernetes.io/name":"dovetail"}},`+
-			`"template":{"metadata":{"labels":{"app.kubernetes.io/name":"dovetail"}},"spec":{"containers":[`+
-			`{"name":"controller","image":"a","args":["--cluster-name=a","--consolidation-min-saving=0.99"]}]}}}}`)
-		strict, _ := planAsJSON(t, "")
-		if !strings.Contains(strings.Join(strict.Notes, " "), "NodePool odd is ignored until this is corrected") {
-			t.Errorf("notes: %q", strict.Notes)
-		}
-		given, _ := planAsJSON(t, "", "--consolidation-min-saving", "0.05")
-		if given.CostPerHour != plan.CostPerHour || len(strict.Launch) > 0 || len(plan.Launch) == 0 {
-			t.Errorf("cost %+v with the flag, want %+v; %d launches under the controller's setting and %d under the default",
-				given.CostPerHour, plan.CostPerHour, len(strict.Launch), len(plan.Launch))
+		storeAll(t, kube, strings.Replace(pool, `"default"},"spec":{`, `"odd"},"spec":{"limits":{"cpu":"1e1.5"},`, 1)+"\n"+controllerWith("")+"\n"+
+			`{"apiVersion":"karpenter.sh/v1alpha1","kind":"NodeOverlay","metadata":{"name":"free"},"spec":{"price":"0","requirements":[]}}`)
+		got, _ := planAsJSON(t, "")
+		for _, want := range []string{"NodePool odd is ignored until this is corrected", "gate NodeOverlay is off"} {
+			if !strings.Contains(strings.Join(got.Notes, " "), want) || got.CostPerHour != plan.CostPerHour {
+				t.Errorf("cost %+v and notes %q, want %+v and %q", got.CostPerHour, got.Notes, plan.CostPerHour, want)
+			}
 		}
 	})
 }
@@ -214,5 +209,5 @@ func serveOldKarpenter(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(json.RawMessage(`{"kind":"APIGroupList","apiVersion":"v1","groups":[{"name":"karpenter.sh","versions":[{"version":"v1beta1"}]}]}`))
+	fmt.Fprint(w, `{"kind":"APIGroupList","apiVersion":"v1","groups":[{"name":"karpenter.sh","versions":[{"version":"v1beta1"}]}]}`)
 }

@@ -159,6 +159,19 @@ func TestPlanPolicies(t *testing.T) {
 			t.Errorf("%q launches %d nodes, want %d", args, len(plan.Launch), want)
 		}
 	}
+	for args, want := range map[string]int{"": 2, "--min-values-policy Strict": 0} {
+		dump := input + "\n---\n" + controllerWith("--min-values-policy=BestEffort")
+		if plan, _ := planAsJSON(t, dump, strings.Fields("-f - "+args)...); len(plan.Launch) != want {
+			t.Errorf("%q under a controller with BestEffort launches %d nodes, want %d", args, len(plan.Launch), want)
+		}
+	}
+}
+
+// controllerWith is the controller's Deployment, as in a dump.
+func controllerWith(flag string) string {
+	return `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"controller","uid":"u"},"spec":{"replicas":0,` +
+		`"selector":{"matchLabels":{"app.kubernetes.io/name":"dovetail"}},"template":{"metadata":{"labels":{"app.kubernetes.io/name":"dovetail"}},` +
+		`"spec":{"containers":[{"name":"controller","image":"a","args":["--cluster-name=a","` + flag + `"]}]}}}}`
 }
 
 func TestPlanPlacesTheExamples(t *testing.T) {

@@ -138,7 +138,7 @@ func TestWaitsPass(t *testing.T) {
 			check(t, "cost", plan.CostPerHour, report.Cost{Before: 0.192, After: 0.096})
 			check(t, "blockers", plan.Blockers, nil)
 			if name == "office hours" {
-				checkNote(t, plan, "until about Mon 1 Jun 18:00 UTC")
+				checkNote(t, plan, "until Mon 1 Jun 18:00 UTC")
 			}
 		})
 	}

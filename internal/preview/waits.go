@@ -9,16 +9,10 @@ import (
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/cluster"
-	"github.com/dovetail/dovetail/internal/engine"
 )
 
-const (
-	// longestWait is how long a consolidateAfter, a timed do-not-disrupt or a budget's
-	// schedule may hold a node and still count as a wait. It spans a monthly window.
-	longestWait = 32 * 24 * time.Hour
-	// scheduleStep is the shortest opening of a budget that is sure to be found.
-	scheduleStep = 5 * time.Minute
-)
+// longestWait is how long a consolidateAfter or a timed do-not-disrupt may hold a node and still count as a wait.
+const longestWait = 32 * 24 * time.Hour
 
 // afterAllWaits is a clock by which every wait has passed.
 type afterAllWaits struct{ clock.PassiveClock }
@@ -65,9 +59,12 @@ func (p *preview) openBudgets(pool *karpv1.NodePool) []karpv1.Budget {
 	}
 	var standing []karpv1.Budget
 	for _, reason := range cluster.Reasons() {
-		at := nextOpening(pool, reason, now)
-		if !at.Equal(now) {
-			p.note("Moves for reason %s in NodePool %s wait for its budget's schedule, until about %s.", reason, pool.Name, at.UTC().Format("Mon 2 Jan 15:04 MST"))
+		at, opens := cluster.NextOpening(pool, reason, now)
+		if !opens {
+			at = now
+		}
+		if at.After(now) {
+			p.note("Moves for reason %s in NodePool %s wait for its budget's schedule, until %s.", reason, pool.Name, at.UTC().Format("Mon 2 Jan 15:04 MST"))
 		}
 		for _, budget := range budgets {
 			if active, _ := budget.IsActive(at); active && budget.AppliesTo(karpv1.DisruptionReason(reason)) {
@@ -79,13 +76,3 @@ func (p *preview) openBudgets(pool *karpv1.NodePool) []karpv1.Budget {
 }
 
 func isScheduled(budget karpv1.Budget) bool { return budget.Schedule != "" }
-
-// nextOpening is now if the budgets allow something now, or never do.
-func nextOpening(pool *karpv1.NodePool, reason engine.Reason, now time.Time) time.Time {
-	for at := now; at.Before(now.Add(longestWait)); at = at.Truncate(scheduleStep).Add(scheduleStep) {
-		if allowed, _ := pool.AllowedDisruptions(at, 1, karpv1.DisruptionReason(reason)); allowed > 0 {
-			return at
-		}
-	}
-	return now
-}
