@@ -91,7 +91,7 @@ func (f *fleet) legend() element {
 			keys.add(el("li", el("svg."+string(which), box("used", 0, 1, 1)).set("aria-hidden", "true"), text(number(counts[which])+" "+string(which))))
 		}
 	}
-	return el("figcaption", keys, label("p", "A node is as wide as its price, and filled to what is requested of its CPU or memory, whichever is more."))
+	return el("figcaption", keys, label("p", "Each node is as wide as its price, and as full as the fuller of its CPU and memory."))
 }
 
 // patterns tell the fates apart for those who cannot by colour.
