@@ -41,13 +41,14 @@ type State struct {
 	clock   clock.PassiveClock
 	options Options
 
-	mu       sync.Mutex
-	interner *interner
-	storage  *storage
-	devices  *devices.Inventory           // nil unless they are planned
-	budgets  map[string]map[string]budget // by namespace and name
-	pools    map[string]*karpv1.NodePool
-	catalogs map[string]*shapeIndex // by pool
+	mu          sync.Mutex
+	interner    *interner
+	storage     *storage
+	devices     *devices.Inventory           // nil unless they are planned
+	budgets     map[string]map[string]budget // by namespace and name
+	budgetNames index[budgetAnchor, string]
+	pools       map[string]*karpv1.NodePool
+	catalogs    map[string]*shapeIndex // by pool
 
 	entries        sets.Set[*entry]
 	staleEntries   sets.Set[*entry]
@@ -78,13 +79,14 @@ type State struct {
 // New returns the state of an empty cluster.
 func New(clock clock.PassiveClock, options Options) *State {
 	s := &State{
-		clock:    clock,
-		options:  options,
-		interner: newInterner(),
-		storage:  newStorage(),
-		budgets:  map[string]map[string]budget{},
-		pools:    map[string]*karpv1.NodePool{},
-		catalogs: map[string]*shapeIndex{},
+		clock:       clock,
+		options:     options,
+		interner:    newInterner(),
+		storage:     newStorage(),
+		budgets:     map[string]map[string]budget{},
+		budgetNames: index[budgetAnchor, string]{},
+		pools:       map[string]*karpv1.NodePool{},
+		catalogs:    map[string]*shapeIndex{},
 
 		entries:        sets.New[*entry](),
 		staleEntries:   sets.New[*entry](),

@@ -1,11 +1,14 @@
 package preview
 
 import (
+	"sync"
+
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/dovetail/dovetail/internal/cluster"
 )
@@ -13,20 +16,35 @@ import (
 // addPodBudgets gives those that no cluster has seen the status that they would
 // get once all their pods are ready.
 func (c *Cluster) addPodBudgets() {
-	var byNamespace map[string][]*corev1.Pod
+	index := sync.OnceValue(c.indexPods)
 	for _, budget := range c.podBudgets {
 		if budget.Status.ObservedGeneration == 0 && budget.Status.ExpectedPods == 0 && budget.Status.DisruptionsAllowed == 0 {
-			if byNamespace == nil {
-				byNamespace = map[string][]*corev1.Pod{}
-				for _, pod := range c.barePods {
-					byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod)
+			pods := index()[podLabel{namespace: budget.Namespace}]
+			for key, value := range ptr.Deref(budget.Spec.Selector, metav1.LabelSelector{}).MatchLabels {
+				if labelled := index()[podLabel{budget.Namespace, key, value}]; len(labelled) < len(pods) {
+					pods = labelled
 				}
 			}
 			budget = new(*budget)
-			budget.Status.DisruptionsAllowed = int32(allowedBy(&budget.Spec, byNamespace[budget.Namespace]))
+			budget.Status.DisruptionsAllowed = int32(allowedBy(&budget.Spec, pods))
 		}
 		c.State.Set(budget)
 	}
+}
+
+// podLabel stands for a whole namespace if its key is empty.
+type podLabel struct{ namespace, key, value string }
+
+func (in *input) indexPods() map[podLabel][]*corev1.Pod {
+	index := map[podLabel][]*corev1.Pod{}
+	add := func(label podLabel, pod *corev1.Pod) { index[label] = append(index[label], pod) }
+	for _, pod := range in.barePods {
+		add(podLabel{namespace: pod.Namespace}, pod)
+		for key, value := range pod.Labels {
+			add(podLabel{pod.Namespace, key, value}, pod)
+		}
+	}
+	return index
 }
 
 // allowedBy rounds percentages up, as Kubernetes' disruption controller does.
