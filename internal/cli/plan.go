@@ -48,6 +48,7 @@ It exits with 0 if every pod is placed, 3 if some are not, and 1 on any error.`,
 		Example: `  # What could this cluster save?
   dovetail plan
   dovetail plan --context prod -o json | jq .costPerHour
+  dovetail plan -o html > plan.html
 
   # What would this edit do to it?
   dovetail plan --live -f pool.yaml
