@@ -10,56 +10,48 @@ import (
 )
 
 func commandsPage(root *cobra.Command) string {
-	var index [][]string
+	var links []string
 	var sections strings.Builder
-	for _, command := range descendants(root) {
-		index = append(index, []string{link(command.CommandPath()), prose(command.Short)})
-		sections.WriteString(commandSection(command))
+	for _, command := range offered(root) {
+		links = append(links, link(command.CommandPath()))
+		writeCommand(&sections, command, "##")
 	}
-	return "# Commands and flags\n\n`--help` after any command says the same, and adds a description and examples.\n" +
-		table([]string{"Command", "What it does"}, index) + sections.String()
+	return "# Commands and flags\n\n" + strings.Join(links, ", ") + ".\n\n`--help` after any command adds a description and examples.\n" + sections.String()
 }
 
-// descendants are the commands that do something. The shells of completion count as one.
-func descendants(parent *cobra.Command) []*cobra.Command {
-	var commands []*cobra.Command
-	for _, command := range parent.Commands() {
-		switch {
-		case !command.IsAvailableCommand():
-		case command.Name() == "completion":
-			commands = append(commands, command)
-		case command.Runnable():
-			commands = append(append(commands, command), descendants(command)...)
-		default:
-			commands = append(commands, descendants(command)...)
-		}
-	}
-	return commands
+func offered(parent *cobra.Command) []*cobra.Command {
+	return slices.DeleteFunc(slices.Clone(parent.Commands()), func(command *cobra.Command) bool { return !command.IsAvailableCommand() })
 }
 
-func commandSection(command *cobra.Command) string {
+func writeCommand(out *strings.Builder, command *cobra.Command, level string) {
+	children := offered(command)
 	usage := command.UseLine()
-	if !command.Runnable() {
-		var choices []string
-		for _, child := range command.Commands() {
-			choices = append(choices, child.Name())
+	if len(children) > 0 {
+		var names []string
+		for _, child := range children {
+			names = append(names, child.Name())
 		}
-		usage += " " + strings.Join(choices, "|")
+		usage = command.CommandPath() + " (" + strings.Join(names, " | ") + ")"
 	}
 	var rows [][]string
-	add := func(flag *pflag.Flag) {
+	// A parent's flags stand once, under the parent.
+	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if !flag.Hidden {
 			rows = append(rows, flagRow(flag))
 		}
+	})
+	fmt.Fprintf(out, "\n%s %s\n\n%s: %s\n%s", level, command.CommandPath(), prose(command.Short), code(usage), table([]string{"Flag", "Default", "Meaning"}, rows))
+	// The shells of completion differ only in name.
+	if command.Name() != "completion" {
+		for _, child := range children {
+			writeCommand(out, child, level+"#")
+		}
 	}
-	command.LocalFlags().VisitAll(add)
-	command.InheritedFlags().VisitAll(add)
-	return fmt.Sprintf("\n## %s\n\n    %s\n%s", command.CommandPath(), usage, table([]string{"Flag", "Default", "Meaning"}, rows))
 }
 
 func flagRow(flag *pflag.Flag) []string {
 	argument, usage := pflag.UnquoteUsage(flag)
-	name := code(strings.TrimSpace("--" + flag.Name + " " + argument))
+	name := code(strings.TrimSpace("--" + flag.Name + " " + strings.TrimSuffix(argument, "Array")))
 	if flag.Shorthand != "" {
 		name = code("-"+flag.Shorthand) + ", " + name
 	}
@@ -67,5 +59,5 @@ func flagRow(flag *pflag.Flag) []string {
 	if slices.Contains([]string{"false", "0", "0s", "[]"}, preset) {
 		preset = ""
 	}
-	return []string{name, code(strings.Trim(preset, "[]")), prose(usage)}
+	return []string{name, strings.ReplaceAll(code(strings.Trim(preset, "[]")), ",", "`, `"), prose(usage)}
 }
