@@ -104,7 +104,9 @@ func (s *storm) capacityLane() lane {
 		return awssim.Fault{Kind: awssim.LateVisibility, Delay: between(dice, 3*time.Second, 15*time.Second)}
 	})
 	neverJoin := lasting(func(*rand.Rand) awssim.Fault { return awssim.Fault{Kind: awssim.NeverJoin, Count: 1} })
-	return lane{2 * time.Second, []card{soldOut, soldOut, hidden, hidden, neverJoin, s.interruptSpot, s.endBrokenInstances, s.endBrokenInstances}}
+	return lane{2 * time.Second, []card{
+		soldOut, soldOut, soldOut, hidden, hidden, hidden, neverJoin, s.interruptSpot, s.endBrokenInstances, s.endBrokenInstances, s.endBrokenInstances, s.endBrokenInstances,
+	}}
 }
 
 // interruptSpot takes back most of the spot instances at once.

@@ -76,9 +76,9 @@ type Report struct {
 
 // Progress counts nodes.
 type Progress struct {
-	Joined, Removed int
-	// Disrupted are those of Removed that went by the controller's own choice.
-	Disrupted int
+	Joined, Deleted int
+	// Marked were chosen for disruption, and Disrupted are those of Deleted that had been.
+	Marked, Disrupted int
 }
 
 func (s *storm) report() Report {
@@ -101,7 +101,7 @@ func (r Report) String() string {
 		total += r.Struck[kind]
 		fmt.Fprintf(&text, "%6d  %s\n", r.Struck[kind], kind)
 	}
-	fmt.Fprintf(&text, "%6d  faults struck, while %d nodes joined and %d were removed, %d of them voluntarily",
-		total, r.Progress.Joined, r.Progress.Removed, r.Progress.Disrupted)
+	fmt.Fprintf(&text, "%6d  faults struck, while %d nodes joined and %d were deleted, %d of them voluntarily out of %d chosen",
+		total, r.Progress.Joined, r.Progress.Deleted, r.Progress.Disrupted, r.Progress.Marked)
 	return text.String()
 }

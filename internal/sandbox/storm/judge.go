@@ -116,12 +116,19 @@ func (j *judge) claimChanged(before, claim *object) {
 		j.holders[id] = claim.Name
 		j.journal.note("claim %s has instance %s", claim.Name, id)
 	}
-	if claim.is("Initialized") && !before.is("Initialized") && !j.stormOver {
-		j.done.Joined++
+	step := func(what string, count *int, reached func(*object) bool) {
+		if reached(claim) && !reached(before) {
+			j.journal.note("claim %s is %s", claim.Name, what)
+			if !j.stormOver {
+				*count++
+			}
+		}
 	}
-	if claim.deleting() && !before.deleting() {
-		j.journal.note("claim %s is being deleted", claim.Name)
-	}
+	marked := func(c *object) bool { return c.is("DisruptionReason") }
+	step("initialized", &j.done.Joined, func(c *object) bool { return c.is("Initialized") })
+	step("marked for disruption", &j.done.Marked, marked)
+	step("being deleted", &j.done.Deleted, func(c *object) bool { return c.deleting() && c.is("Initialized") })
+	step("being disrupted", &j.done.Disrupted, func(c *object) bool { return c.deleting() && marked(c) && !j.isDoomed(c) })
 }
 
 func (j *judge) claimGone(claim *object) {
@@ -130,12 +137,6 @@ func (j *judge) claimGone(claim *object) {
 		j.forsake(claim)
 	} else if j.runs(id) {
 		j.journal.violate("leaked: claim %s is gone and its instance %s runs", claim.Name, id)
-	}
-	if claim.is("Initialized") && !j.stormOver {
-		j.done.Removed++
-		if claim.is("DisruptionReason") {
-			j.done.Disrupted++
-		}
 	}
 }
 

@@ -11,9 +11,24 @@ import (
 )
 
 // processLane strikes the leader and the API server. Its faults come one at a time, with a leader in between.
-func (s *storm) processLane() lane {
+func (s *storm) processLane(raging context.Context) lane {
+	// A leader needs some time in office to start a disruption, and would not get it by chance.
+	inMove := func(strike card) card {
+		return func(ctx context.Context, dice *rand.Rand) error {
+			const longest = 40 * time.Second
+			for start, before := time.Now(), s.judge.progress(); s.judge.progress().Marked == before.Marked && time.Since(start) < longest; {
+				if !sleep(raging, 100*time.Millisecond) {
+					return nil
+				}
+			}
+			sleep(ctx, between(dice, 0, 12*time.Second))
+			return strike(ctx, dice)
+		}
+	}
 	r := s.replicas
-	return lane{12 * time.Second, []card{r.killLeader, r.killLeader, r.killLeader, r.killLeader, r.killLeader, r.pauseLeader, r.stopLeader, r.restartAPIServer}}
+	return lane{8 * time.Second, []card{
+		r.killLeader, r.killLeader, inMove(r.killLeader), inMove(r.killLeader), inMove(r.killLeader), inMove(r.pauseLeader), inMove(r.stopLeader), r.restartAPIServer,
+	}}
 }
 
 // killSteps are the writes that make up a node's life. Launches are there twice, having most to lose.

@@ -53,6 +53,8 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 	defer func() { err = errors.Join(err, s.journal.file.Close()) }()
 	s.box, err = sandbox.Start(ctx, sandbox.Options{
 		Dir: options.Dir, Controller: options.Controller, Catalog: smallMachines(), BootDelay: time.Second, BootJitter: 2 * time.Second,
+		// This also shortens the time for which a node that was chosen for a pod is left alone.
+		ControllerEnv: map[string]string{"BATCH_MAX_DURATION": "3s"},
 	})
 	if err != nil {
 		return report, err
@@ -134,15 +136,15 @@ func (s *storm) rage(ctx context.Context) error {
 	raging, calm := context.WithCancel(ctx)
 	var lanes sync.WaitGroup
 	for i, l := range []lane{
-		s.processLane(), s.apiLane(), s.cacheLane(), s.awsLane(), s.capacityLane(), s.queueLane(), s.objectLane(), s.workloadLane(),
+		s.processLane(raging), s.apiLane(), s.cacheLane(), s.awsLane(), s.capacityLane(), s.queueLane(), s.objectLane(), s.workloadLane(), s.driftLane(),
 	} {
 		lanes.Go(func() { s.play(ctx, raging, l, rand.New(rand.NewPCG(s.options.Seed, uint64(i)))) })
 	}
 	sleep(ctx, s.options.Length)
 	// A controller that does nothing would break no rule.
 	err := s.await(ctx, func(context.Context) (string, error) {
-		if progress := s.judge.progress(); progress.Joined == 0 || progress.Removed == 0 {
-			return "no node has both come and gone under faults", nil
+		if progress := s.judge.progress(); progress.Disrupted == 0 {
+			return "no node has been removed voluntarily", nil
 		}
 		return "", nil
 	})

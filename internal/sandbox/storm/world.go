@@ -19,8 +19,10 @@ const (
 
 	// steadyPool is on demand and never interrupted, so nothing excuses harm to its guarded and pinned pods.
 	steadyPool, spotPool, staticPool = "steady", "spot", "static"
-	staticReplicas                   = 2
-	mainClass                        = "main"
+	// rollingPool drifts all the time, under pods that nothing else moves, so that its budget is what holds it back.
+	rollingPool    = "rolling"
+	staticReplicas = 2
+	mainClass      = "main"
 	// tenant is the role of the pools and classes that get deleted while in use.
 	tenant = "tenant"
 
@@ -71,6 +73,7 @@ func (s *storm) deploy(ctx context.Context) error {
 		s.addPool(ctx, steadyPool, steadyPool, mainClass, ""),
 		s.addPool(ctx, spotPool, spotPool, mainClass, ""),
 		s.addPool(ctx, staticPool, staticPool, mainClass, fmt.Sprint("replicas: ", staticReplicas)),
+		s.addPool(ctx, rollingPool, rollingPool, mainClass, ""),
 		s.addTenant(ctx, 0),
 		// It is there from start to end, so that every collection and every deletion of a class meets it.
 		s.addUnreadableClaim(ctx, unreadable),
@@ -78,31 +81,38 @@ func (s *storm) deploy(ctx context.Context) error {
 		app(pinnedApp, steadyPool, 1, `karpenter.sh/do-not-disrupt: "true"`),
 		app("web", steadyPool, 4, ""),
 		app("batch", spotPool, 8, ""),
+		app(rollingPool, rollingPool, 15, ""),
 		app(tenant, tenant, 3, ""),
 		s.apply(ctx, "rest", nil),
 	)
 }
 
-// workloadLane injects no faults. It gives the controller work.
+// workloadLane injects no faults. It gives the controller work, with lulls in which it can consolidate.
 func (s *storm) workloadLane() lane {
-	edit := func(path string, patch func(*rand.Rand) string) card {
-		return func(ctx context.Context, dice *rand.Rand) error {
-			text := patch(dice)
-			s.journal.note("%s gets %s", path, text)
-			return s.patch(ctx, path, text)
-		}
-	}
 	scale := func(app string, most int) card {
-		return edit(deployments+"/"+app, func(dice *rand.Rand) string { return fmt.Sprintf(`{"spec":{"replicas":%d}}`, 1+dice.IntN(most)) })
+		return s.edit(deployments+"/"+app, func(dice *rand.Rand) string { return fmt.Sprintf(`{"spec":{"replicas":%d}}`, 1+dice.IntN(most)) })
 	}
-	// A Deployment and a NodePool have their templates' labels in the same place.
-	revise := func(path string) card {
-		return edit(path, func(dice *rand.Rand) string {
-			return fmt.Sprintf(`{"spec":{"template":{"metadata":{"labels":{"revision":"%d"}}}}}`, dice.Uint32())
-		})
-	}
-	return lane{4 * time.Second, []card{
-		scale("web", 12), scale("web", 12), scale("batch", 20), scale("batch", 20), scale("batch", 20), scale(tenant, 6),
-		revise(deployments + "/web"), revise(pools + "/" + steadyPool), revise(pools + "/" + spotPool),
+	return lane{7 * time.Second, []card{
+		scale("web", 12), scale("web", 12), scale("batch", 20), scale("batch", 20), scale("batch", 20), scale(tenant, 6), s.revise(deployments + "/web"),
 	}}
+}
+
+func (s *storm) driftLane() lane {
+	rolling := s.revise(pools + "/" + rollingPool)
+	return lane{4 * time.Second, []card{rolling, rolling, rolling, s.revise(pools + "/" + steadyPool), s.revise(pools + "/" + spotPool)}}
+}
+
+// revise changes a Deployment or a NodePool, which have their templates' labels in the same place.
+func (s *storm) revise(path string) card {
+	return s.edit(path, func(dice *rand.Rand) string {
+		return fmt.Sprintf(`{"spec":{"template":{"metadata":{"labels":{"revision":"%d"}}}}}`, dice.Uint32())
+	})
+}
+
+func (s *storm) edit(path string, patch func(*rand.Rand) string) card {
+	return func(ctx context.Context, dice *rand.Rand) error {
+		text := patch(dice)
+		s.journal.note("%s gets %s", path, text)
+		return s.patch(ctx, path, text)
+	}
 }
