@@ -21,7 +21,7 @@ func (s *storm) processLane(raging context.Context) lane {
 					return nil
 				}
 			}
-			sleep(ctx, between(dice, 0, 12*time.Second))
+			sleep(raging, between(dice, 0, 12*time.Second))
 			return strike(ctx, dice)
 		}
 	}
