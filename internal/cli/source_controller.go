@@ -32,10 +32,13 @@ func followController(cmd *cobra.Command, reader client.Reader, in *input) error
 	if len(found.Unread) > 0 {
 		in.objects.Warnings = append(in.objects.Warnings, fmt.Sprintf("The settings of %s are taken without %s.", found.Name(), strings.Join(found.Unread, ", ")))
 	}
-	settings, options := &found.Options, &in.options
+	settings, policies, options := &found.Options, found.Options.Policies(), &in.options
+	if policies.PlanDevices {
+		in.objects.Warnings = append(in.objects.Warnings, "The controller launches and moves for pods with resource claims, which are not planned here.")
+	}
 	options.Controller = &preview.Controller{Gates: settings.Gates, Sizes: catalog.Settings{VMMemoryOverhead: settings.VMMemoryOverhead, ReservedENIs: settings.ReservedENIs}}
-	unlessGiven(cmd, "preference-policy", &options.Policies.IgnorePreferences, settings.PreferencePolicy == "Ignore")
-	unlessGiven(cmd, "min-values-policy", &options.Policies.RelaxMinValues, settings.MinValuesPolicy == "BestEffort")
+	unlessGiven(cmd, "preference-policy", &options.Policies.IgnorePreferences, policies.IgnorePreferences)
+	unlessGiven(cmd, "min-values-policy", &options.Policies.RelaxMinValues, policies.RelaxMinValues)
 	unlessGiven(cmd, "consolidation-min-saving", &options.MinSaving, settings.MinSaving)
 	unlessGiven(cmd, "spot-to-spot", &options.SpotToSpot, settings.Gates.SpotToSpotConsolidation)
 	return nil

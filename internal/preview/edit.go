@@ -20,14 +20,13 @@ func PlanEdit(stored, edit *manifest.Set, options Options) (*report.Plan, error)
 	if len(edit.Objects) == 0 {
 		return nil, errors.New("the edit holds no workload, pool or node" + describeSkipped(edit, ", only %s"))
 	}
-	without, err := start(stored, options)
+	without, err := start(stored, options, options.Complete)
 	if err != nil {
 		return nil, err
 	}
 	applied := apply(without.Cluster, stored, edit)
 	// The edit may leave the nodes without pods, which says nothing about the input.
-	options.Complete = without.plays
-	with, err := start(applied.set, options)
+	with, err := start(applied.set, options, without.plays)
 	if err != nil {
 		return nil, err
 	}

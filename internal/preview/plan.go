@@ -36,7 +36,7 @@ type preview struct {
 // Plan says which nodes the objects need, and which of theirs would go until the
 // controller has nothing left to do. It does not change them.
 func Plan(set *manifest.Set, options Options) (*report.Plan, error) {
-	p, err := start(set, options)
+	p, err := start(set, options, options.Complete)
 	if err != nil {
 		return nil, err
 	}
@@ -45,13 +45,14 @@ func Plan(set *manifest.Set, options Options) (*report.Plan, error) {
 	return p.finish(), nil
 }
 
-func start(set *manifest.Set, options Options) (*preview, error) {
+// start takes allPods to mean that a node without pods is empty, even if every node is.
+func start(set *manifest.Set, options Options, allPods bool) (*preview, error) {
 	c, err := load(set, options, afterAllWaits{options.Clock})
 	if err != nil {
 		return nil, err
 	}
 	p := &preview{Cluster: c, ledger: newLedger(c), moved: sets.New[types.NamespacedName]()}
-	hasPods := c.Complete || slices.ContainsFunc(c.barePods, func(pod *corev1.Pod) bool { return c.nodes.Has(pod.Spec.NodeName) })
+	hasPods := allPods || slices.ContainsFunc(c.barePods, func(pod *corev1.Pod) bool { return c.nodes.Has(pod.Spec.NodeName) })
 	switch hasClaims := len(c.claims) > 0; {
 	case len(c.nodes) == 0:
 	case hasClaims && !c.poolsGiven:

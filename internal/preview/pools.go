@@ -77,7 +77,7 @@ func (c *Cluster) assumeMissing() {
 		c.note("The input has no NodePool. Assumed: on-demand Linux nodes of the amd64 c, m and r families, " +
 			"and of any type (NodePool fallback) for pods that those cannot take.")
 	}
-	if len(c.classes) > 0 {
+	if len(c.classes) > 0 || c.Complete {
 		return
 	}
 	for _, pool := range c.pools {

@@ -36,8 +36,9 @@ type Options struct {
 	Clock       clock.PassiveClock
 	// Source is how the plan refers to the objects, such as "context prod".
 	Source string
-	// Complete says that the objects are all there are, so a node without pods is empty.
-	Complete   bool
+	// Complete says that the objects are all there are, so a pod or class that is not among them does not exist.
+	Complete bool
+	// Controller is nil if its settings are unknown.
 	Controller *Controller
 	// AsIs makes up no pool or class that the objects lack.
 	AsIs bool

@@ -70,3 +70,14 @@ func TestObjectsBehindAClosedGateAreLeftOut(t *testing.T) {
 	checkNote(t, plan, "gate CapacityBuffer is off")
 	checkNote(t, plan, "gate StaticCapacity is off")
 }
+
+func TestALiveClusterLacksNothingByOversight(t *testing.T) {
+	options := testOptions()
+	options.Complete = true
+	plan, err := Plan(read(t, slices.Concat(poolWithBudget("1", m5), machine("a", 0))...), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, "removals", plan.Remove, []report.Removal{{Node: "a", Reason: "Empty"}})
+	checkNote(t, plan, "NodePool default launches nothing")
+}
