@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -78,12 +79,11 @@ func Watch(ctx context.Context, config *rest.Config, sink Sink, kinds ...string)
 
 // inform returns nil for a kind that the cluster does not serve, or that is optional and forbidden.
 func (w *Watcher) inform(ctx context.Context, k kind, fail context.CancelCauseFunc) (cache.Controller, error) {
-	api, err := apiutil.RESTClientForGVK(k.GroupVersionKind, k.isCustom(), k.isCustom(), w.config, clientgoscheme.Codecs, w.client)
+	source, example, err := w.source(k)
 	if err != nil {
 		return nil, err
 	}
-	resource := k.resource().Resource
-	switch err := api.Get().Resource(resource).Param("limit", "1").Do(ctx).Error(); {
+	switch _, err := source.ListWithContext(ctx, metav1.ListOptions{Limit: 1}); {
 	case k.gated && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)):
 		return nil, nil
 	case apierrors.IsNotFound(err):
@@ -97,11 +97,6 @@ func (w *Watcher) inform(ctx context.Context, k kind, fail context.CancelCauseFu
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.faults[k.Kind] = err
-	}
-	source := cache.NewListWatchFromClient(api, resource, metav1.NamespaceAll, fields.Everything())
-	var example runtime.Object = k.new()
-	if k.isCustom() {
-		example = &unstructured.Unstructured{}
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: example, Transform: w.strip,
@@ -129,6 +124,23 @@ func (w *Watcher) inform(ctx context.Context, k kind, fail context.CancelCauseFu
 		},
 	})
 	return informer, nil
+}
+
+// source leaves custom resources undecoded, since one that does not fit its Go type would fail the whole stream.
+func (w *Watcher) source(k kind) (source *cache.ListWatch, example runtime.Object, err error) {
+	if !k.isCustom() {
+		api, err := apiutil.RESTClientForGVK(k.GroupVersionKind, false, false, w.config, clientgoscheme.Codecs, w.client)
+		return cache.NewListWatchFromClient(api, k.resource().Resource, metav1.NamespaceAll, fields.Everything()), k.new(), err
+	}
+	custom, err := dynamic.NewForConfigAndClient(w.config, w.client)
+	if err != nil {
+		return nil, nil, err
+	}
+	api := custom.Resource(k.resource().WithVersion(k.Version))
+	list := func(ctx context.Context, query metav1.ListOptions) (runtime.Object, error) {
+		return api.List(ctx, query)
+	}
+	return &cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: api.Watch}, &unstructured.Unstructured{}, nil
 }
 
 // pass takes an object that cannot be read for deleted, as the controller does.
