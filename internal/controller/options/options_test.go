@@ -60,3 +60,24 @@ func TestBadSettingIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestKarpentersFlagsAndDefaults(t *testing.T) {
+	flags := pflag.NewFlagSet("controller", pflag.ContinueOnError)
+	new(Options).Register(flags)
+	for name, want := range map[string]string{
+		"cluster-name": "", "cluster-endpoint": "", "cluster-ca-bundle": "", "eks-control-plane": "false", "isolated-vpc": "false",
+		"interruption-queue": "", "vm-memory-overhead-percent": "0.075", "reserved-enis": "0", "disable-dry-run": "false",
+		"enable-zonal-shift": "false", "ami-refresh-interval": "1m0s", "subnet-refresh-interval": "1m0s",
+		"batch-idle-duration": "1s", "batch-max-duration": "10s", "preference-policy": "Respect", "min-values-policy": "Strict",
+		"ignore-dra-requests": "true", "metrics-port": "8080", "health-probe-port": "8081", "enable-profiling": "false",
+		"kube-client-qps": "200", "kube-client-burst": "300", "disable-leader-election": "false",
+		"leader-election-name": "karpenter-leader-election", "leader-election-namespace": "", "disable-controller-warmup": "true",
+		"disable-cluster-state-observability": "false", "memory-limit": "-1", "cpu-requests": "1000", "log-level": "INFO",
+		"log-output-paths": "[stdout]", "log-error-output-paths": "[stderr]", "karpenter-service": "",
+		"feature-gates": "CapacityBuffer=false,NodeOverlay=false,NodeRepair=false,ReservedCapacity=true,SpotToSpotConsolidation=false,StaticCapacity=false",
+	} {
+		if flag := flags.Lookup(name); flag == nil || flag.DefValue != want {
+			t.Errorf("--%s is %+v, want the default %q", name, flag, want)
+		}
+	}
+}
