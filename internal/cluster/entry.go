@@ -88,7 +88,8 @@ func (s *State) updatePod(e *entry, pod *corev1.Pod, described *spec) {
 	switch {
 	case e.promise == nil:
 	case bound:
-		e.promise.wave.lastBind = s.clock.Now()
+		s.lastBind = s.clock.Now()
+		e.promise.wave.lastBind, e.promise.wave.begun = s.lastBind, true
 		s.release(e)
 	case !IsMovable(pod) || s.nominatedByScheduler(e):
 		s.release(e)

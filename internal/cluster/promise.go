@@ -14,9 +14,9 @@ const (
 	// promiseFor is how long the kube-scheduler gets to bind a pod to an
 	// initialized node. It outlasts the scheduler's longest backoff, 10 s.
 	promiseFor = 15 * time.Second
-	// brokenPromiseFor is how long a pod that has lost its room waits for the
-	// others of its wave to settle, since one of them may leave room for it.
-	brokenPromiseFor = 3 * time.Second
+	// lullFor is how long after the last promised pod was bound the leftovers are
+	// planned again. Until then another pod may leave room for them, or join them.
+	lullFor = 3 * time.Second
 )
 
 // promise keeps a pod counted on the node that it was planned onto. Packing it
@@ -37,6 +37,7 @@ type wave struct {
 	// lastBind starts at the time of the decision. While it moves, the
 	// kube-scheduler is still working through the wave.
 	lastBind time.Time
+	begun    bool
 	// moving marks a move's promises. They are to pods that still run, and last until those are evicted.
 	moving bool
 }
@@ -100,18 +101,34 @@ func (p *promise) changedDomain(pod *engine.Pod, labels map[string]string) bool 
 }
 
 // lapseTime is zero while nothing but an event can end the promise.
-func lapseTime(e *entry) time.Time {
+func (s *State) lapseTime(e *entry) time.Time {
 	p := e.promise
-	switch {
-	case p.broken:
-		return p.wave.lastBind.Add(brokenPromiseFor)
-	case IsImaginary(e.pod) || p.wave.moving || !p.machine.initialized():
-		return time.Time{}
-	case p.machine.initializedAt.After(p.wave.lastBind):
-		return p.machine.initializedAt.Add(promiseFor)
-	default:
-		return p.wave.lastBind.Add(promiseFor)
+	since := p.wave.lastBind
+	if !p.broken {
+		if IsImaginary(e.pod) || p.wave.moving || !p.machine.initialized() {
+			return time.Time{}
+		}
+		since = later(since, p.machine.initializedAt)
 	}
+	deadline := since.Add(promiseFor)
+	// A sibling that went to another zone than planned may have used up this pod's turn there.
+	if p.broken || p.wave.begun && slices.ContainsFunc(e.class.pod.Spreads, isAcrossNodes) {
+		if lull := later(since, s.lastBind).Add(lullFor); lull.Before(deadline) {
+			return lull
+		}
+	}
+	return deadline
+}
+
+func isAcrossNodes(s engine.Spread) bool {
+	return !s.Preferred && s.TopologyKey != engine.LabelHostname
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 // lapsePromises ends the promises whose time is up, and returns when the next one is.
@@ -119,7 +136,7 @@ func (s *State) lapsePromises(now time.Time) (next time.Time) {
 	var lapsed []*entry
 	for _, m := range s.sortedMachines() {
 		for _, e := range m.promised {
-			switch at := lapseTime(e); {
+			switch at := s.lapseTime(e); {
 			case at.IsZero():
 			case !at.After(now):
 				lapsed = append(lapsed, e)

@@ -111,10 +111,41 @@ func TestAPodWhoseRoomIsGoneIsPlannedAgain(t *testing.T) {
 			h, _, node := promised(t)
 			change(h, node)
 			h.wantPending()
-			h.time.Step(brokenPromiseFor)
+			h.time.Step(lullFor)
 			h.wantPending("q")
 		})
 	}
+}
+
+func TestLeftoversWaitForALullInAllPlans(t *testing.T) {
+	h, _, node := promised(t)
+	other := with(pendingPod("other", "100m"), "spec: {nodeSelector: {team: b}}")
+	second := launched(poolClaim("second"), "m5.large", "us-east-1b")
+	second.Labels["team"] = "b"
+	h.set(second, initialized(joined(second, "n2")), other)
+	check(t, "placements", len(h.pass().Placements), 1)
+	h.set(initialized(node), boundTo(pendingPod("x", "1"), "n1"))
+	h.time.Step(lullFor - time.Second)
+	h.Set(boundTo(other, "n2"))
+	h.time.Step(lullFor - time.Second)
+	h.wantPending()
+	h.time.Step(time.Second)
+	h.wantPending("q")
+}
+
+func TestASpreadPodThatIsPassedOverIsPlannedAgainAfterALull(t *testing.T) {
+	spread := with(pendingPod("spread", "100m"), `spec: {topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, maxSkew: 1,
+		whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: none}}}]}`)
+	first := pendingPod("first", "100m")
+	h := newHarness(t, first, spread, pendingPod("plain", "100m"))
+	zone := h.pass().Launches[0].Offering.Zone
+	claim := launched(h.Nodes()[0].Claim, "m5.large", zone)
+	h.set(claim, initialized(joined(claim, "n1")))
+	h.time.Step(lullFor)
+	h.wantPending()
+	h.Set(boundTo(first, "n1"))
+	h.time.Step(lullFor)
+	h.wantPending("spread")
 }
 
 func TestAPodPlannedOnAGuessedZoneIsPlannedAgain(t *testing.T) {
@@ -134,7 +165,7 @@ func TestAPodPlannedOnAGuessedZoneIsPlannedAgain(t *testing.T) {
 			check(t, "placements", len(h.pass().Placements), 1)
 
 			h.Set(launched(claim, "m5.large", "another-zone"))
-			h.time.Step(brokenPromiseFor)
+			h.time.Step(lullFor)
 			h.wantPending("late")
 		})
 	}

@@ -114,7 +114,7 @@ func TestACommittedPlanLeavesNothingToLaunch(test *testing.T) {
 		for _, launch := range h.pass().Launches {
 			planned += len(launch.Pods)
 		}
-		h.time.Step(brokenPromiseFor)
+		h.time.Step(lullFor)
 		second := h.pass()
 		for _, node := range h.Nodes() {
 			promised += len(node.Promised)
