@@ -7,19 +7,29 @@ import "slices"
 // nominated siblings against the skew, and refuses them all. Such pods take any
 // room in their domain. If that room is scattered over many nodes in pieces cut
 // for particular pods, some end up with none, and get nodes that the plan did
-// not pay for. So it is worth a little to keep a domain's room in one or two places.
+// not pay for. So it is worth a little to keep a domain's room in a few places.
 const (
-	maxBundlesPerCell = 2
-	// bundlePremium is how much dearer a bundled packing may be.
-	bundlePremium = 0.015
+	maxBundlesPerCell = 4
+	// bundleTries is how many numbers of bundles are tried, from the fewest that fit.
+	bundleTries = 2
+	// bundlePremium is how much dearer a bundled packing may be. While nodes are
+	// starting, an earlier plan's pods compete for the same room, and it is worth more.
+	bundlePremium, burstPremium = 0.015, 0.08
 )
+
+func (a *attempt) premium() float64 {
+	if slices.ContainsFunc(a.nodes, func(node *Node) bool { return node.Starting }) {
+		return burstPremium
+	}
+	return bundlePremium
+}
 
 // packForSteering packs the items, in bundles if that costs little more.
 func (a *attempt) packForSteering(items []*item) []*bin {
 	if a.unsteered || !slices.ContainsFunc(items, (*item).unsteerable) {
 		return a.pack(items, a.effort)
 	}
-	effort := a.effort / (maxBundlesPerCell + 2)
+	effort := a.effort / (bundleTries + 2)
 	counts := make([]int, len(items))
 	for i, it := range items {
 		counts[i] = it.left
@@ -29,8 +39,8 @@ func (a *attempt) packForSteering(items []*item) []*bin {
 	if slices.ContainsFunc(items, func(it *item) bool { return it.left > 0 }) {
 		return best
 	}
-	bestStock, ceiling := a.stock, costOf(best)*(1+bundlePremium)
-	for parts := 1; parts <= maxBundlesPerCell; parts++ {
+	bestStock, ceiling := a.stock, costOf(best)*(1+a.premium())
+	for parts, tries := 1, 0; parts <= maxBundlesPerCell && tries < bundleTries; parts++ {
 		for i, it := range items {
 			it.left = counts[i]
 		}
@@ -38,6 +48,7 @@ func (a *attempt) packForSteering(items []*item) []*bin {
 		if bundled == nil {
 			continue
 		}
+		tries++
 		a.stock = fresh.clone()
 		bins := a.pack(bundled, effort)
 		complete := !slices.ContainsFunc(bundled, func(it *item) bool { return it.left > 0 })
