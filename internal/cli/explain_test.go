@@ -98,7 +98,7 @@ func TestNamesStayTextInAnswersAndSuggestions(t *testing.T) {
 func BenchmarkAsk(b *testing.B) {
 	const misfit = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"misfit"},"spec":{"nodeSelector":{"kubernetes.io/arch":"arm64"},"containers":[{"name":"a","image":"a"}]}}`
 	running := func(pods int) string { return fleetOf(pods).String() + misfit }
-	// Every pod waits behind a limit, so a remedy takes the most solves, each of the whole cluster.
+	// Every pod waits behind a limit, so a remedy takes several solves of the whole cluster.
 	waiting := func(pods int) string {
 		var text strings.Builder
 		for line := range strings.Lines(fleetOf(pods).String()) {

@@ -73,7 +73,7 @@ func Diagnose(snapshot *Snapshot, q Question) *Diagnosis {
 	if d.Placed {
 		d.Node, d.Launch = Solve(snapshot).PlaceOf(q.Group, q.Ahead)
 	} else {
-		d.Remedies = q.remedies(snapshot, leads)
+		d.Remedies = q.remedies(snapshot, leads, d.Unplaced)
 	}
 	return d
 }

@@ -10,6 +10,8 @@ import (
 const (
 	maxRemedies = 3
 	maxLeads    = 8
+	// maxSequels is how often a lead that places only some of the pod's replicas is followed by another.
+	maxSequels = 3
 )
 
 // Remedy is changes that together place a pod. The snapshot has been solved
@@ -51,8 +53,8 @@ func totalSize(changes []Change) (size float64) {
 }
 
 // remedies follows the smallest leads. One that is more than twice the size of a remedy is of no interest.
-func (q Question) remedies(snapshot *Snapshot, leads []lead) (remedies []Remedy) {
-	slices.SortStableFunc(leads, func(a, b lead) int { return cmp.Compare(a.size, b.size) })
+func (q Question) remedies(snapshot *Snapshot, leads []lead, left int) (remedies []Remedy) {
+	slices.SortStableFunc(leads, compareLeads)
 	var followed []lead
 	for _, l := range leads {
 		if len(followed) == maxLeads || len(remedies) == maxRemedies || len(remedies) > 0 && l.size > 2*totalSize(remedies[0].Changes) {
@@ -67,7 +69,7 @@ func (q Question) remedies(snapshot *Snapshot, leads []lead) (remedies []Remedy)
 			continue
 		}
 		followed = append(followed, l)
-		if changes := q.follow(snapshot, l); changes != nil && !known(changes) {
+		if changes := q.follow(snapshot, l, left); changes != nil && !known(changes) {
 			remedies = slices.DeleteFunc(remedies, func(r Remedy) bool { return includes(r.Changes, changes) })
 			remedies = append(remedies, q.remedy(snapshot, changes))
 			slices.SortStableFunc(remedies, func(a, b Remedy) int { return cmp.Compare(totalSize(a.Changes), totalSize(b.Changes)) })
@@ -80,11 +82,12 @@ func (q Question) askWith(snapshot *Snapshot, changes []Change) *fate {
 	return q.ask(Apply(snapshot, q.Group, changes))
 }
 
-// follow adds to a lead what the pool's limits and minValues call for. It returns nil if the pod still has no place.
-func (q Question) follow(snapshot *Snapshot, l lead) []Change {
+// follow adds to a lead what the pool's limits and minValues call for. It returns nil
+// if the pod still has no place. left is how many of its group have none to begin with.
+func (q Question) follow(snapshot *Snapshot, l lead, left int) []Change {
 	pool := snapshot.Pools[slices.IndexFunc(snapshot.Pools, func(pool *Pool) bool { return pool.Name == l.pool })]
 	changes, lifted := slices.Clone(l.changes), len(pool.Headroom) == 0
-	for {
+	for sequels := 0; ; {
 		outcome := q.askWith(snapshot, changes)
 		if outcome.placed {
 			return q.trim(snapshot, changes)
@@ -97,11 +100,25 @@ func (q Question) follow(snapshot *Snapshot, l lead) []Change {
 			lifted = true
 		case r.Rule == RuleMinValues:
 			changes = append(changes, Change{Kind: LowerMinValues, Pool: l.pool, Key: r.Subject, From: r.Wanted, To: r.Best})
+		case outcome.job.left < left && sequels < maxSequels:
+			// Replicas that shun each other need a further zone each.
+			changes, left, sequels = append(changes, outcome.sequel(l.pool, q)...), outcome.job.left, sequels+1
 		default:
 			return nil
 		}
 	}
 }
+
+// sequel is the smallest lead that a pool has now.
+func (f *fate) sequel(pool string, q Question) []Change {
+	_, leads := f.examine(f.pools[slices.IndexFunc(f.pools, func(p *poolInfo) bool { return p.Name == pool })], q)
+	if len(leads) == 0 {
+		return nil
+	}
+	return slices.MinFunc(leads, compareLeads).changes
+}
+
+func compareLeads(a, b lead) int { return cmp.Compare(a.size, b.size) }
 
 // ampleUnits is more cores, GiB or nodes than any pool needs.
 const ampleUnits = 1 << 28

@@ -107,6 +107,10 @@ func TestRemedies(t *testing.T) {
 				s.Nodes = append(s.Nodes, node)
 			}
 		}, []string{"soften " + zone}},
+		{"replicas that need a zone each", func(s *stage) {
+			s.main.Requirements = engine.Requirements{in(zone, "a")}
+			s.pods(3, "db", 100).AntiAffinity = []engine.PodTerm{{Selector: enginetest.App("db"), TopologyKey: zone}}
+		}, []string{"soften " + zone, "widen to " + zone + " In [a, b] and widen to " + zone + " In [a, b, c]"}},
 		{"a daemon's port", func(s *stage) {
 			ports := []engine.HostPort{{Protocol: "TCP", Port: 80}}
 			s.daemon(0).HostPorts, s.pods(1, "web", 100).HostPorts = ports, ports

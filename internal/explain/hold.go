@@ -91,7 +91,7 @@ func (q *Inquiry) holdOf(from cluster.Hold) Hold {
 		return hold
 	}
 	hold.Pods = []string{klog.KObj(from.Pod).String()}
-	if budgets := q.State.Budgets(from.Pod); from.Kind == cluster.ByPodBudget && len(budgets) == 1 {
+	if budgets := q.State.Budgets(from.Pod); from.Kind == cluster.ByPodBudget && len(budgets) == 1 && budgets[0].Status.ExpectedPods > 0 {
 		s := budgets[0].Status
 		hold.Text += fmt.Sprintf(", which wants %d healthy and has %d of %d", s.DesiredHealthy, s.CurrentHealthy, s.ExpectedPods)
 	}
@@ -163,7 +163,7 @@ func describeAllowed(nodes int) string {
 }
 
 // priceHold is for a node that nothing protects, and that no move removes.
-func priceHold(a *engine.Appraisal) Hold {
+func priceHold(a *engine.Appraisal, othersGo bool) Hold {
 	var replacements []string
 	for i := range a.Launches {
 		replacements = append(replacements, launched(&a.Launches[i]).String())
@@ -177,8 +177,10 @@ func priceHold(a *engine.Appraisal) Hold {
 		return Hold{Kind: ByPlacement, Text: a.Refusal}
 	case a.Saving <= 0:
 		return Hold{Kind: ByPrice, Text: "nothing cheaper holds its pods: the best move is " + move}
+	case a.Refusal == "" && othersGo:
+		return Hold{Kind: ByPrice, Text: fmt.Sprintf("%s would save %s, but the engine would rather keep this node and remove others", move, perHour(a.Saving))}
 	case a.Refusal == "":
-		return Hold{Kind: ByPrice, Text: fmt.Sprintf("%s would save %s, but the cheapest fleet that was found keeps it", move, perHour(a.Saving))}
+		return Hold{Kind: ByPrice, Text: fmt.Sprintf("%s would save %s, but no move for it was chosen in this review", move, perHour(a.Saving))}
 	case a.Saving < a.Needed:
 		return Hold{Kind: ByPrice, Text: fmt.Sprintf("%s would save %s, and has to save %s", move, perHour(a.Saving), perHour(a.Needed))}
 	default:

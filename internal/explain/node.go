@@ -169,7 +169,7 @@ func (q *Inquiry) explainVerdict(n *Node, review *cluster.Review, view *cluster.
 		return
 	}
 	if appraisal := review.Appraise(view); appraisal != nil && verdict.Reason == engine.Underutilized {
-		n.KeptBy = append(n.KeptBy, priceHold(appraisal))
+		n.KeptBy = append(n.KeptBy, priceHold(appraisal, len(outcome.Moves)+len(outcome.NextInLine) > 0))
 	} else if len(n.KeptBy) == 0 {
 		n.KeptBy = append(n.KeptBy, Hold{Kind: ByActivity, Text: "other moves come first"})
 	}

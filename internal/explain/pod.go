@@ -219,7 +219,11 @@ func (q *Inquiry) explainPending(p *Pod, pod *corev1.Pod, snapshot *cluster.Snap
 	}
 	p.detail("It requests %s.", describeSize(group.Pod.Requests))
 	if group.Count > 1 {
-		p.detail("It is one of %s alike that wait, and the plan has room for %s of them.", report.Count(group.Count, "pod"), report.Number(group.Count-d.Unplaced))
+		placed := "all"
+		if d.Unplaced > 0 {
+			placed = report.Number(group.Count - d.Unplaced)
+		}
+		p.detail("It is one of %s alike that wait, and the plan has room for %s of them.", report.Count(group.Count, "pod"), placed)
 	}
 	if pod.Status.Phase != "" && !cluster.IsPending(pod) {
 		p.detail("The controller acts only once a scheduler has marked it Unschedulable, and %s has not.", pod.Spec.SchedulerName)
@@ -227,6 +231,9 @@ func (q *Inquiry) explainPending(p *Pod, pod *corev1.Pod, snapshot *cluster.Snap
 	q.addFunnels(p, d)
 	for _, remedy := range d.Remedies {
 		p.Remedies = append(p.Remedies, q.describeRemedy(remedy))
+	}
+	if slices.ContainsFunc(d.Remedies, shrinksDisk) {
+		p.detail("A node's ephemeral storage comes from blockDeviceMappings and instanceStorePolicy in its EC2NodeClass. Changes to a class are not tried here.")
 	}
 }
 

@@ -39,6 +39,10 @@ func (q *Inquiry) describeRemedy(from engine.Remedy) Remedy {
 	return remedy
 }
 
+func shrinksDisk(remedy engine.Remedy) bool {
+	return slices.ContainsFunc(remedy.Changes, func(c engine.Change) bool { return c.Kind == engine.Shrink && c.Key == engine.EphemeralStorage })
+}
+
 func describePodChange(c engine.Change) string {
 	switch {
 	case c.Kind == engine.Tolerate && c.Taint.Value == "":

@@ -71,7 +71,7 @@ func compareTypes(view *cluster.Node, sizing *engine.Sizing) []string {
 			scope, report.Number(sizing.Holding), sizing.Shape.Name, perHour(sizing.Offering.Price)))
 	}
 	if short := sizing.Short; short != nil && short.Rule == engine.RuleResources {
-		lines = append(lines, fmt.Sprintf("They request %s %s, and %s, the nearest of the cheaper types, has room for %s.",
+		lines = append(lines, fmt.Sprintf("No cheaper type will do: they request %s %s, and the nearest, %s, has room for %s.",
 			engine.FormatAmount(short.Subject, short.Wanted), short.Subject, short.Nearest, engine.FormatAmount(short.Subject, short.Best)))
 	}
 	return lines
