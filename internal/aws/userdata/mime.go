@@ -85,6 +85,10 @@ func readParts(body, boundary string) ([]part, error) {
 		return nil, fmt.Errorf("no line starts with its boundary, %q", "--"+boundary)
 	}
 	// Hand-written documents often lack the closing line. A second one is ignored.
+	// They may also end in a plain boundary, which opens a part that must be empty.
+	if strings.HasSuffix(strings.TrimRight(body, " \t"), "\n--"+boundary) {
+		body += "\n"
+	}
 	reader := multipart.NewReader(strings.NewReader(body+"\n--"+boundary+"--\n"), boundary)
 	var parts []part
 	for {

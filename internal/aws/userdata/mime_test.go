@@ -61,6 +61,7 @@ var mimeCases = map[string]struct {
 	"other first header":      {"Number-Attachments: 2\nContent-Type: multipart/mixed;\n boundary=B" + twoParts + "--B--", two},
 	"carriage returns":        {strings.ReplaceAll("Content-Type: multipart/mixed; boundary=B"+twoParts+"--B--\n", "\n", "\r\n"), two},
 	"ends in a plain line":    {"Content-Type: multipart/mixed; boundary=B" + twoParts + "--B\n", two},
+	"the same, no line break": {"Content-Type: multipart/mixed; boundary=B" + twoParts + "--B", two},
 	"never closed":            {"Content-Type: multipart/mixed; boundary=B" + strings.TrimSuffix(twoParts, "\n"), two},
 	"single part":             {"Content-Type: text/cloud-config\n\npackages: [jq]", []string{"text/cloud-config|packages: [jq]"}},
 	"holds our boundary":      {"#!/bin/sh\n--//\n--//1--\n", []string{typeShell + "|#!/bin/sh\n--//\n--//1--\n"}},
