@@ -7,11 +7,9 @@ import "slices"
 // nominated siblings against the skew, and refuses them all. Such pods take any
 // room in their domain. If that room is scattered over many nodes in pieces cut
 // for particular pods, some end up with none, and get nodes that the plan did
-// not pay for. So it is worth a little to keep a domain's room in a few places.
+// not pay for. So it is worth a little to keep a domain's room in one or two places.
 const (
-	maxBundlesPerCell = 4
-	// bundleTries is how many numbers of bundles are tried, from the fewest that fit.
-	bundleTries = 2
+	maxBundlesPerCell = 2
 	// bundlePremium is how much dearer a bundled packing may be. While nodes are
 	// starting, an earlier plan's pods compete for the same room, and it is worth more.
 	bundlePremium, burstPremium = 0.015, 0.08
@@ -29,7 +27,7 @@ func (a *attempt) packForSteering(items []*item) []*bin {
 	if a.unsteered || !slices.ContainsFunc(items, (*item).unsteerable) {
 		return a.pack(items, a.effort)
 	}
-	effort := a.effort / (bundleTries + 2)
+	effort := a.effort / (maxBundlesPerCell + 2)
 	counts := make([]int, len(items))
 	for i, it := range items {
 		counts[i] = it.left
@@ -40,7 +38,7 @@ func (a *attempt) packForSteering(items []*item) []*bin {
 		return best
 	}
 	bestStock, ceiling := a.stock, costOf(best)*(1+a.premium())
-	for parts, tries := 1, 0; parts <= maxBundlesPerCell && tries < bundleTries; parts++ {
+	for parts := 1; parts <= maxBundlesPerCell; parts++ {
 		for i, it := range items {
 			it.left = counts[i]
 		}
@@ -48,7 +46,6 @@ func (a *attempt) packForSteering(items []*item) []*bin {
 		if bundled == nil {
 			continue
 		}
-		tries++
 		a.stock = fresh.clone()
 		bins := a.pack(bundled, effort)
 		complete := !slices.ContainsFunc(bundled, func(it *item) bool { return it.left > 0 })
