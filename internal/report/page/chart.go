@@ -35,7 +35,7 @@ func (f *fleet) chart() element {
 			}
 			// Only whole nodes are set apart, so that no column of several is taken for one.
 			var edge element
-			if c.nodes == 1 {
+			if c.nodes == 1 && width >= minColumn {
 				edge = box("edge", x, width, 1)
 			}
 			bar.add(el("g."+string(c.first.fate()),
