@@ -53,8 +53,9 @@ func TestPlanPredictsWhatDovetailReaches(t *testing.T) {
 	if fromDump := c.plan(dump, "-f", "-"); fromDump.CostPerHour != plan.CostPerHour {
 		t.Errorf("the dump gives %+v, and the cluster %+v", fromDump.CostPerHour, plan.CostPerHour)
 	}
-	if paid := c.price(); math.Abs(plan.CostPerHour.Before-paid) > 1e-6 || plan.CostPerHour.After > 0.9*paid {
-		t.Errorf("EC2 charges %.4f USD/h, and plan says %+v", paid, plan.CostPerHour)
+	cost := costOfPools(plan)
+	if paid := c.price(); math.Abs(cost.Before-paid) > 1e-6 || cost.After > 0.9*paid {
+		t.Errorf("EC2 charges %.4f USD/h, and plan says %+v", paid, cost)
 	}
 
 	before := c.podUIDs()
@@ -64,12 +65,24 @@ func TestPlanPredictsWhatDovetailReaches(t *testing.T) {
 	c.kubectl(nil, "patch", "nodepool", "default", "--type=merge", "--patch", `{"spec": {"disruption": {"consolidateAfter": "0s"}}}`)
 	c.awaitLastMove()
 	reached := c.price()
-	miss := plan.CostPerHour.After/reached - 1
+	miss := cost.After/reached - 1
 	t.Logf("from %.4f USD/h, plan predicted %.4f with %d evictions; Dovetail reached %.4f and moved %d pods: %+.1f%%",
-		plan.CostPerHour.Before, plan.CostPerHour.After, plan.Evictions, reached, before.Difference(c.podUIDs()).Len(), 100*miss)
+		cost.Before, cost.After, plan.Evictions, reached, before.Difference(c.podUIDs()).Len(), 100*miss)
 	if math.Abs(miss) > 0.05 {
 		t.Errorf("plan is off by more than 5%%")
 	}
+}
+
+// costOfPools leaves out the sandbox's system nodes, which plan prices and the simulator does not bill.
+func costOfPools(plan report.Plan) report.Cost {
+	cost := plan.CostPerHour
+	for _, node := range plan.Nodes {
+		if node.NodePool == "" {
+			cost.Before -= node.PricePerHour
+			cost.After -= node.PricePerHour
+		}
+	}
+	return cost
 }
 
 // newPeerCluster starts a sandbox for one test, whose controller is the Karpenter that KARPENTER_BINARY names.
