@@ -49,8 +49,9 @@ func deviceClaim(name string) *resourcev1.ResourceClaim {
 		spec: {devices: {requests: [{name: r, exactly: {deviceClassName: gpu, allocationMode: ExactCount, count: 1}}]}}}`, name)
 }
 
-func allocated(claim *resourcev1.ResourceClaim, pool, device, selector string) *resourcev1.ResourceClaim {
-	return with(claim, "status: {allocation: {nodeSelector: %s, devices: {results: [{request: r, driver: gpu.example.com, pool: %s, device: %s}]}}}", selector, pool, device)
+// allocated has the first device of a pool.
+func allocated(claim *resourcev1.ResourceClaim, pool, selector string) *resourcev1.ResourceClaim {
+	return with(claim, "status: {allocation: {nodeSelector: %s, devices: {results: [{request: r, driver: gpu.example.com, pool: %s, device: d0}]}}}", selector, pool)
 }
 
 func claiming(name, claim string) *corev1.Pod {
@@ -113,10 +114,10 @@ func TestDevices(t *testing.T) {
 			published("one", "nodeName: one", 1), published("two", "nodeName: two", 2),
 		), places{"one": 1, "two": 2, "waiting": 1}, ""},
 		"those of other claims are taken": {claimants(2, "{}"),
-			objects(published("net", everywhere, 2), allocated(deviceClaim("other"), "net", "d0", "null")), places{"any zone": 1, "waiting": 1}, ""},
+			objects(published("net", everywhere, 2), allocated(deviceClaim("other"), "net", "null")), places{"any zone": 1, "waiting": 1}, ""},
 		"pods that share a claim need one": {objects(claiming("p", "c"), claiming("q", "c"), deviceClaim("c")),
 			objects(published("a", inA, 1)), places{zoneA: 2}, ""},
-		"an allocated claim says where": {objects(claiming("p", "c"), allocated(deviceClaim("c"), "b", "d0", zoneSelector(zoneB))), nil, places{zoneB: 1}, ""},
+		"an allocated claim says where": {objects(claiming("p", "c"), allocated(deviceClaim("c"), "b", zoneSelector(zoneB))), nil, places{zoneB: 1}, ""},
 		"another driver's do not do": {claimants(1, "{}"),
 			objects(with(published("net", everywhere, 1), "spec: {driver: nic.example.com}")), places{"waiting": 1}, "no ResourceSlice"},
 		"a missing claim":              {objects(claiming("p", "c")), nil, places{"waiting": 1}, "ResourceClaim c does not exist"},
@@ -129,7 +130,7 @@ func TestDevices(t *testing.T) {
 			with(deviceClaim("p0"), "spec: {devices: {requests: [{name: r, exactly: {deviceClassName: tpu, allocationMode: ExactCount, count: 1}}]}}"),
 		), places{"any zone": 1, "waiting": 1}, "DeviceClass tpu does not exist"},
 		"the pod of a deleted node takes another's": {
-			objects(boundTo(claiming("p", "c"), "old"), allocated(deviceClaim("c"), "old", "d0", fmt.Sprintf(onNodeNamed, "old"))),
+			objects(boundTo(claiming("p", "c"), "old"), allocated(deviceClaim("c"), "old", fmt.Sprintf(onNodeNamed, "old"))),
 			objects(terminating(plainNode("old")), plainNode("new"), published("old", "nodeName: old", 1), published("new", "nodeName: new", 1)),
 			places{"new": 1}, ""},
 	} {
@@ -150,7 +151,7 @@ func TestPromisedPodsHoldDevicesUntilTheyAreGone(t *testing.T) {
 	got, _ := h.whereabouts()
 	check(t, "pods while the device is promised", got, map[string]int{"waiting": 1})
 
-	h.set(allocated(deviceClaim("other"), "net", "d0", "null"))
+	h.set(allocated(deviceClaim("other"), "net", "null"))
 	got, _ = h.whereabouts()
 	check(t, "pods once another claim has it", got, map[string]int{"waiting": 2})
 
