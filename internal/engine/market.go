@@ -27,6 +27,7 @@ type market struct {
 	reaches       memo[*reach]
 	sets          memo[*offerSet]
 	intersections map[[2]*offerSet]*offerSet
+	regionsBySets memo[[]*region]
 	scratch       signature
 }
 

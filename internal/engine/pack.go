@@ -25,6 +25,13 @@ type region struct {
 	sets   []*offerSet
 	// common is what all of those items may use.
 	common *offerSet
+	// shortlists are those that no limit or reservation has shaped.
+	shortlists map[tier][]purchase
+}
+
+type tier struct {
+	weight int
+	stage  stage
 }
 
 // pack puts items in bins, and leaves in each item the count that got none.
@@ -53,25 +60,41 @@ func (a *attempt) pack(items []*item, effort int) (bins []*bin) {
 	return bins
 }
 
-// regions refines one partition of the offers by each item's set in turn.
-func (m *market) regions(items []*item) (regions []*region) {
+// regions remembers its last few answers, since what-ifs keep asking for the same sets.
+func (m *market) regions(items []*item) []*region {
+	const remembered = 32
+	var sets []*offerSet
+	seen := map[*offerSet]bool{}
+	for _, it := range items {
+		if !seen[it.offers] {
+			seen[it.offers], sets = true, append(sets, it.offers)
+		}
+	}
+	slices.SortFunc(sets, func(a, b *offerSet) int { return a.id - b.id })
+	var key signature
+	for _, set := range sets {
+		key = key.number(set.id)
+	}
+	if m.regionsBySets == nil || len(m.regionsBySets) >= remembered {
+		m.regionsBySets = memo[[]*region]{}
+	}
+	return m.regionsBySets.get(key, func() []*region { return m.divide(sets) })
+}
+
+// divide refines one partition of the offers by each set in turn.
+func (m *market) divide(sets []*offerSet) (regions []*region) {
 	type part struct {
 		parent int32
 		set    *offerSet
 	}
 	parts := []part{{}}
 	partOf := make([]int32, len(m.offers))
-	seen := map[*offerSet]bool{}
-	for _, it := range items {
-		if seen[it.offers] {
-			continue
-		}
-		seen[it.offers] = true
+	for _, set := range sets {
 		split := make([]int32, len(parts))
-		for i := range it.offers.members.all() {
+		for i := range set.members.all() {
 			old := partOf[i]
 			if split[old] == 0 {
-				split[old], parts = int32(len(parts)), append(parts, part{old, it.offers})
+				split[old], parts = int32(len(parts)), append(parts, part{old, set})
 			}
 			partOf[i] = split[old]
 		}
@@ -82,7 +105,7 @@ func (m *market) regions(items []*item) (regions []*region) {
 			continue
 		}
 		if byPart[at] == nil {
-			r := &region{common: parts[at].set}
+			r := &region{common: parts[at].set, shortlists: map[tier][]purchase{}}
 			for up := at; up != 0; up = parts[up].parent {
 				r.sets = append(r.sets, parts[up].set)
 			}
@@ -95,6 +118,22 @@ func (m *market) regions(items []*item) (regions []*region) {
 
 // candidates lists the offers of a region that are worth filling at one weight and stage.
 func (a *attempt) candidates(r *region, weight int, s stage) (candidates []*candidate) {
+	list, known := r.shortlists[tier{weight, s}]
+	if !known || slices.ContainsFunc(list, func(p purchase) bool { return a.stock.allows(p) == 0 }) {
+		var lasting bool
+		if list, lasting = a.shortlist(r, weight, s); lasting {
+			r.shortlists[tier{weight, s}] = list
+		}
+	}
+	for _, p := range list {
+		candidates = append(candidates, &candidate{purchase: p, cost: p.cost + a.launchFee})
+	}
+	return candidates
+}
+
+// shortlist also reports whether the list is the same for any stock that allows all of it.
+func (a *attempt) shortlist(r *region, weight int, s stage) (list []purchase, lasting bool) {
+	lasting = true
 	inStage := func(yield func(int) bool) {
 		for _, i := range r.offers {
 			o := &a.offers[i]
@@ -112,12 +151,14 @@ func (a *attempt) candidates(r *region, weight int, s stage) (candidates []*cand
 		}
 		p, allowed, diverse := a.quote(a.stock, o, r.common, o.room)
 		purchases[o] = p
+		// Under limits, whether minValues holds depends on the headroom.
+		lasting = lasting && allowed && (o.template.pool.minValues == nil || len(o.template.pool.limited) == 0)
 		return allowed && (diverse || a.relaxMinValues && s == stageLastResort) && (!spot || a.diverseSpot(o, r.common))
 	})
 	for _, o := range kept {
-		candidates = append(candidates, &candidate{purchase: purchases[o], cost: o.cost + a.launchFee})
+		list = append(list, purchases[o])
 	}
-	return candidates
+	return list, lasting
 }
 
 // narrow works out a region's common offers, which few regions need.
