@@ -9,3 +9,11 @@ func TestThreadsFollowTheCPURequest(t *testing.T) {
 		}
 	}
 }
+
+func TestALargeHeapGetsLessRoomForGarbage(t *testing.T) {
+	for mebibytes, want := range map[int64]int{0: 100, 48: 100, 96: 50, 600: 35} {
+		if got := gcPercentFor(mebibytes << 20); got != want {
+			t.Errorf("%d MiB may grow by %d%%, want %d%%", mebibytes, got, want)
+		}
+	}
+}

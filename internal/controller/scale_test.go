@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
-	"runtime/metrics"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,7 +40,8 @@ const (
 
 // BenchmarkLargeCluster starts a whole controller on a large cluster, and has it
 // follow pods, launch nodes, review the fleet and be scraped. The API server and
-// the AWS simulator are in the same process, so the peak includes theirs.
+// the AWS simulator are in the same process, so the peak includes theirs, and
+// they count against the memory limit of 1 GiB.
 func BenchmarkLargeCluster(b *testing.B) {
 	for b.Loop() {
 		w := newWorldSelling(b, data.Builtin())
@@ -52,14 +52,15 @@ func BenchmarkLargeCluster(b *testing.B) {
 			for i := 0; i < pods && yield(podAt(i)); i++ {
 			}
 		}
-		fixtures := liveHeap()
+		fixtures := collectedHeap()
 		step := func(unit string, work func()) {
 			before := cpuTime(w)
 			work()
 			b.ReportMetric((cpuTime(w) - before).Seconds(), unit)
 		}
 
-		r := w.build("--disable-leader-election")
+		r := w.build("--disable-leader-election", fmt.Sprint("--memory-limit=", gib))
+		tuneRuntime(r.settings)
 		await := func(what string, done func() bool) {
 			for deadline := time.Now().Add(15 * time.Minute); !done(); time.Sleep(200 * time.Millisecond) {
 				if time.Now().After(deadline) {
@@ -109,15 +110,15 @@ func BenchmarkLargeCluster(b *testing.B) {
 			b.ReportMetric(float64(response.bytes)/(1<<20), "MiB/scrape")
 		})
 
-		held, peak := liveHeap()-fixtures, peakMemory(w)
+		held, peak := collectedHeap()-fixtures, peakMemory(w)
 		b.ReportMetric(float64(fixtures)/(1<<20), "fixture-MiB")
 		b.ReportMetric(float64(held)/(1<<20), "held-MiB")
 		b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 		if cached := len(lister[*corev1.Pod](r.feed)()); cached < pods || counted("karpenter_nodeclaims_disrupted_total", "reason=garbage_collected") > 0 {
 			b.Errorf("the controller has %d of %d pods, or has lost nodes. The log ends:\n%s", cached, pods, r.logs)
 		}
-		if held >= gib {
-			b.Errorf("the controller holds %d MiB", held>>20)
+		if peak >= gib {
+			b.Errorf("the process needed %d MiB", peak>>20)
 		}
 		r.stop()
 	}
@@ -231,11 +232,9 @@ func (c *countingResponse) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func liveHeap() int64 {
+func collectedHeap() int64 {
 	runtime.GC()
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64())
+	return liveHeap()
 }
 
 func cpuTime(w *world) time.Duration {
