@@ -1,15 +1,11 @@
 package metrics
 
 import (
-	"context"
-	"maps"
+	"cmp"
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,12 +14,6 @@ import (
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/engine"
-)
-
-const (
-	tidyEvery = time.Minute
-	// linger lets Prometheus see the last counts of a pool or class that is gone.
-	linger = 10 * time.Minute
 )
 
 // Objects lists what the caches hold, read-only and without copying it.
@@ -52,6 +42,7 @@ type Cluster struct {
 	Detailed bool
 
 	running atomic.Bool
+	owners  owners
 }
 
 // Observe is told of each change. before is nil for a new object, and after for a deleted one.
@@ -67,58 +58,12 @@ func (c *Cluster) Observe(before, after client.Object) {
 	if !running {
 		return
 	}
+	c.owners.see(cmp.Or(after, before), now)
 	c.Metrics.conditions.observe(before, after, now, c.Detailed)
 	if claim, ok := before.(*karpv1.NodeClaim); ok && after == nil && condition.IsTrue(claim, karpv1.ConditionInstanceTerminating) {
 		asked := condition.Get(claim, karpv1.ConditionInstanceTerminating).LastTransitionTime.Time
 		c.Metrics.instanceTerminationDuration.WithLabelValues(claim.Labels[karpv1.LabelNodePool]).Observe(now.Sub(asked).Seconds())
 	}
-}
-
-// Start drops the series of objects that are gone, until ctx ends.
-func (c *Cluster) Start(ctx context.Context) error {
-	c.running.Store(true)
-	defer c.running.Store(false)
-	lastSeen := map[owner]time.Time{}
-	for {
-		c.tidy(lastSeen)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-c.Clock.After(tidyEvery):
-		}
-	}
-}
-
-// owner is a label that names a pool or class.
-type owner struct{ label, name string }
-
-func (c *Cluster) tidy(lastSeen map[owner]time.Time) {
-	now, claims := c.Clock.Now(), sets.New[types.UID]()
-	seePool := func(name string) {
-		if name != "" {
-			lastSeen[owner{"nodepool", name}], lastSeen[owner{labelName(karpv1.LabelNodePool), name}] = now, now
-		}
-	}
-	for _, pool := range c.Objects.Pools() {
-		seePool(pool.Name)
-	}
-	for _, claim := range c.Objects.Claims() {
-		seePool(claim.Labels[karpv1.LabelNodePool])
-		claims.Insert(claim.UID)
-	}
-	for _, class := range c.Objects.Classes() {
-		lastSeen[owner{"nodeclass", class.Name}] = now
-	}
-	c.Metrics.evictions.keep(claims)
-	maps.DeleteFunc(lastSeen, func(o owner, seen time.Time) bool {
-		if now.Sub(seen) < linger {
-			return false
-		}
-		for _, vector := range c.Metrics.vectors {
-			vector.DeletePartialMatch(prometheus.Labels{o.label: o.name})
-		}
-		return true
-	})
 }
 
 func (c *Cluster) write(p *page) {
