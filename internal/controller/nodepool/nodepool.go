@@ -82,6 +82,9 @@ func (r *Reconciler) updateStatus(ctx context.Context, stored *karpv1.NodePool) 
 		condition.SetTrue(pool, karpv1.ConditionValidationSucceeded, now)
 	}
 	followClass(pool, class, now)
+	if class == nil {
+		r.Events.Warning(pool, "", "No node can be launched: "+condition.Get(pool, karpv1.ConditionNodeClassReady).Message)
+	}
 	r.Health.judge(pool, class, now)
 
 	pool.Status.Resources = r.State.PoolUsage(pool.Name)

@@ -56,6 +56,9 @@ func TestPoolFollowsItsClass(t *testing.T) {
 		wantCondition(t, pool, karpv1.ConditionNodeClassReady, step.class)
 		wantCondition(t, pool, condition.Ready, step.pool)
 	}
+	if times := w.Said("Warning", "EC2NodeClass default does not exist"); times != 1 {
+		t.Errorf("the missing class was warned of %d times", times)
+	}
 }
 
 func TestInvalidPoolIsNotReady(t *testing.T) {
