@@ -13,7 +13,10 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	appsapply "k8s.io/client-go/applyconfigurations/apps/v1"
+	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/dovetail/dovetail/api/crds"
@@ -21,9 +24,6 @@ import (
 
 //go:embed manifests/*.yaml
 var manifests embed.FS
-
-// allFeatures turns every gate on, so that whatever a manifest uses can be tried.
-const allFeatures = "ReservedCapacity=true,SpotToSpotConsolidation=true,NodeRepair=true,NodeOverlay=true,StaticCapacity=true,CapacityBuffer=true"
 
 func clusterCRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	text, err := manifests.ReadFile("manifests/securitygrouppolicy.yaml")
@@ -38,44 +38,51 @@ func clusterCRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
 }
 
 func (s *Sandbox) applyFixtures(ctx context.Context) error {
-	settings := map[string]string{
-		"CLUSTER_NAME":              ClusterName,
-		"CLUSTER_ENDPOINT":          s.Config.Host,
-		"INTERRUPTION_QUEUE":        ClusterName,
-		"FEATURE_GATES":             allFeatures,
-		"DISABLE_LEADER_ELECTION":   "true",
-		"LEADER_ELECTION_NAMESPACE": ControllerNamespace,
-	}
-	maps.Copy(settings, s.options.ControllerEnv)
-	var variables []string
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		variables = append(variables, fmt.Sprintf("            - {name: %q, value: %q}", name, settings[name]))
-	}
 	clusterDNS := s.options.serviceCIDR().Addr()
 	for range 10 { // EKS gives DNS the tenth address
 		clusterDNS = clusterDNS.Next()
 	}
-	fill := strings.NewReplacer(
-		"${CLUSTER_DNS}", clusterDNS.String(),
-		"${ROLE_ARN}", s.AWS.ControllerRoleARN(),
-		"            # ${SETTINGS}", strings.Join(variables, "\n"),
-	)
+	fill := strings.NewReplacer("${CLUSTER_DNS}", clusterDNS.String(), "${ROLE_ARN}", s.AWS.ControllerRoleARN())
 
 	for _, name := range []string{"manifests/controller.yaml", "manifests/addons.yaml"} {
 		text, err := manifests.ReadFile(name)
 		if err != nil {
 			return err
 		}
-		if err := s.Apply(ctx, []byte(fill.Replace(string(text)))); err != nil {
+		if err := s.applyEdited(ctx, []byte(fill.Replace(string(text))), s.configureController); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// configureController gives the controller's Deployment the variables that the chart could not know.
+func (s *Sandbox) configureController(object *unstructured.Unstructured) (err error) {
+	if object.GetKind() != "Deployment" || object.GetName() != ControllerName {
+		return nil
+	}
+	var deployment appsapply.DeploymentApplyConfiguration
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &deployment); err != nil {
+		return err
+	}
+	settings := map[string]string{"CLUSTER_ENDPOINT": s.Config.Host}
+	maps.Copy(settings, s.options.ControllerEnv)
+	container := &deployment.Spec.Template.Spec.Containers[0]
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		container.Env = slices.DeleteFunc(container.Env, func(variable coreapply.EnvVarApplyConfiguration) bool { return *variable.Name == name })
+		container.WithEnv(coreapply.EnvVar().WithName(name).WithValue(settings[name]))
+	}
+	object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&deployment)
+	return err
+}
+
 // Apply creates or updates the objects in a YAML or JSON stream, in order, by server-side apply. Objects that need a
 // namespace and name none go into default.
 func (s *Sandbox) Apply(ctx context.Context, stream []byte) error {
+	return s.applyEdited(ctx, stream, func(*unstructured.Unstructured) error { return nil })
+}
+
+func (s *Sandbox) applyEdited(ctx context.Context, stream []byte, edit func(*unstructured.Unstructured) error) error {
 	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(stream), 4096)
 	for {
 		object := &unstructured.Unstructured{}
@@ -96,7 +103,11 @@ func (s *Sandbox) Apply(ctx context.Context, stream []byte) error {
 			items = list.Items
 		}
 		for _, item := range items {
-			if err := s.applyObject(ctx, &item); err != nil {
+			err := edit(&item)
+			if err == nil {
+				err = s.applyObject(ctx, &item)
+			}
+			if err != nil {
 				return fmt.Errorf("applying %s %q: %w", item.GetKind(), item.GetName(), err)
 			}
 		}

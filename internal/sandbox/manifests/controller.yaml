@@ -1,50 +1,44 @@
-# The controller's identity, permissions and Deployment.
+# Code generated from charts/dovetail by internal/chartgen. DO NOT EDIT.
+---
+# Source: dovetail/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: karpenter
-  namespace: kube-system
-  annotations: {eks.amazonaws.com/role-arn: "${ROLE_ARN}"}
+  name: "karpenter"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
+  annotations:
+    eks.amazonaws.com/role-arn: ${ROLE_ARN}
+automountServiceAccountToken: false
 ---
+# Source: dovetail/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: karpenter}
+metadata:
+  name: "karpenter"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
 rules:
   - apiGroups: [karpenter.sh]
-    resources: [nodeclaims, nodeclaims/status]
-    verbs: [get, list, watch, create, update, patch, delete]
-  - apiGroups: [karpenter.sh]
-    resources: [nodepools, nodepools/status, nodeoverlays/status]
-    verbs: [get, list, watch, update, patch]
-  - apiGroups: [karpenter.sh]
-    resources: [nodeoverlays]
+    resources: [nodeclaims, nodeoverlays, nodepools]
     verbs: [get, list, watch]
   - apiGroups: [karpenter.k8s.aws]
-    resources: [ec2nodeclasses, ec2nodeclasses/status]
-    verbs: [get, list, watch, update, patch]
+    resources: [ec2nodeclasses]
+    verbs: [get, list, watch]
   - apiGroups: [autoscaling.x-k8s.io]
     resources: [capacitybuffers]
     verbs: [get, list, watch]
-  - apiGroups: [autoscaling.x-k8s.io]
-    resources: [capacitybuffers/status]
-    verbs: [update, patch]
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list, watch, update, patch, delete]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [get, list, watch, delete]
-  - apiGroups: [""]
-    resources: [pods/eviction]
-    verbs: [create]
-  - apiGroups: [""]
-    resources: [pods/status] # to nominate pods to the nodes planned for them
-    verbs: [patch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [get, list, watch, create, patch]
-  - apiGroups: [""]
-    resources: [namespaces, persistentvolumeclaims, persistentvolumes, podtemplates, replicationcontrollers]
+    resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, podtemplates]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -55,69 +49,294 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses, volumeattachments]
     verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceslices]
+    verbs: [get, list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [create, patch, delete]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims/status, nodeoverlays/status, nodepools, nodepools/status]
+    verbs: [patch]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses, ec2nodeclasses/status]
+    verbs: [patch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods] # once a node's terminationGracePeriod runs out
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [pods/status] # to nominate pods to the nodes planned for them
+    verbs: [patch]
 ---
+# Source: dovetail/templates/rbac.yaml
+# For people, not for the controller: it extends the built-in admin role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "karpenter-admin"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims, nodeclaims/status, nodepools, nodepools/status]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [get, list, watch, create, patch, delete]
+---
+# Source: dovetail/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: karpenter}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: karpenter}
-subjects: [{kind: ServiceAccount, name: karpenter, namespace: kube-system}]
+metadata:
+  name: "karpenter"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "karpenter"}
+subjects:
+  - {kind: ServiceAccount, name: "karpenter", namespace: "kube-system"}
 ---
+# Source: dovetail/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: karpenter, namespace: kube-system}
+metadata:
+  name: "karpenter-dns"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
 rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, watch, create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [karpenter-leader-election]
-    verbs: [update, patch]
   - apiGroups: [""]
     resources: [services]
     resourceNames: [kube-dns]
     verbs: [get]
 ---
+# Source: dovetail/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "karpenter"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases] # RBAC cannot limit a creation to one name
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [karpenter-leader-election]
+    verbs: [get, update]
+---
+# Source: dovetail/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: karpenter, namespace: kube-system}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: karpenter}
-subjects: [{kind: ServiceAccount, name: karpenter, namespace: kube-system}]
+metadata:
+  name: "karpenter-dns"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "karpenter-dns"}
+subjects:
+  - {kind: ServiceAccount, name: "karpenter", namespace: "kube-system"}
 ---
+# Source: dovetail/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "karpenter"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "karpenter"}
+subjects:
+  - {kind: ServiceAccount, name: "karpenter", namespace: "kube-system"}
+---
+# Source: dovetail/templates/deployment.yaml
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: karpenter, namespace: kube-system}
+metadata:
+  name: "karpenter"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: karpenter
+    app.kubernetes.io/version: v0.1.0
+    helm.sh/chart: dovetail-0.1.0
 spec:
-  # One process at a time, so that it needs no election and a restart need not wait out a lease.
   replicas: 1
-  strategy: {type: Recreate}
+  revisionHistoryLimit: 10
+  strategy:
+    type: Recreate
   selector:
-    matchLabels: {app.kubernetes.io/name: karpenter, app.kubernetes.io/instance: karpenter}
+    matchLabels:
+      app.kubernetes.io/instance: karpenter
+      app.kubernetes.io/name: karpenter
   template:
     metadata:
-      labels: {app.kubernetes.io/name: karpenter, app.kubernetes.io/instance: karpenter}
+      labels:
+        app.kubernetes.io/instance: karpenter
+        app.kubernetes.io/name: karpenter
     spec:
-      serviceAccountName: karpenter
-      priorityClassName: system-cluster-critical
-      tolerations: [{key: CriticalAddonsOnly, operator: Exists}]
+      serviceAccountName: "karpenter"
+      automountServiceAccountToken: true
+      nodeSelector:
+        kubernetes.io/os: linux
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions: [{key: karpenter.sh/nodepool, operator: DoesNotExist}]
+            - matchExpressions:
+              - key: karpenter.sh/nodepool
+                operator: DoesNotExist
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+          - labelSelector:
+              matchLabels:
+                app.kubernetes.io/instance: karpenter
+                app.kubernetes.io/name: karpenter
+            topologyKey: kubernetes.io/hostname
+      dnsPolicy: ClusterFirst
+      priorityClassName: system-cluster-critical
+      securityContext:
+        fsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      terminationGracePeriodSeconds: 30
+      tolerations:
+      - key: CriticalAddonsOnly
+        operator: Exists
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: karpenter
+            app.kubernetes.io/name: karpenter
+        maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: DoNotSchedule
       containers:
-        - name: controller
-          image: local-process
+        - name: "controller"
+          image: "local-process:v0.1.0"
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: "1"
+              memory: 1Gi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsGroup: 65532
+            runAsNonRoot: true
+            runAsUser: 65532
           env:
+            - name: CPU_REQUESTS
+              valueFrom:
+                resourceFieldRef:
+                  divisor: 1m
+                  resource: requests.cpu
+            - name: MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef:
+                  divisor: "1"
+                  resource: limits.memory
+            - name: AMI_REFRESH_INTERVAL
+              value: 1m
+            - name: BATCH_IDLE_DURATION
+              value: 1s
+            - name: BATCH_MAX_DURATION
+              value: 10s
+            - name: CLUSTER_NAME
+              value: sandbox
+            - name: CONSOLIDATION_MIN_SAVING
+              value: "0.05"
+            - name: FEATURE_GATES
+              value: CapacityBuffer=true,NodeOverlay=true,NodeRepair=true,ReservedCapacity=true,SpotToSpotConsolidation=true,StaticCapacity=true
+            - name: HEALTH_PROBE_PORT
+              value: "8081"
+            - name: INTERRUPTION_QUEUE
+              value: sandbox
+            - name: LOG_ERROR_OUTPUT_PATHS
+              value: stderr
+            - name: LOG_LEVEL
+              value: info
+            - name: LOG_OUTPUT_PATHS
+              value: stdout
+            - name: METRICS_PORT
+              value: "8080"
+            - name: MIN_VALUES_POLICY
+              value: Strict
+            - name: PREFERENCE_POLICY
+              value: Respect
+            - name: RESERVED_ENIS
+              value: "0"
+            - name: STEERING_MAX_WAIT
+              value: 20s
+            - name: SUBNET_REFRESH_INTERVAL
+              value: 1m
+            - name: VM_MEMORY_OVERHEAD_PERCENT
+              value: "0.075"
+            - name: IGNORE_DRA_REQUESTS
+              value: "true"
+            - name: DISABLE_LEADER_ELECTION
+              value: "true"
+            - name: LEADER_ELECTION_NAMESPACE
+              value: kube-system
             - name: POD_NAME
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
-            # ${SETTINGS}
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
           ports:
-            - {name: http-metrics, containerPort: 8080}
-            - {name: http, containerPort: 8081}
+            - {name: http-metrics, protocol: TCP, containerPort: 8080}
+            - {name: http, protocol: TCP, containerPort: 8081}
+          # The probes are served only once AWS has answered, which throttling can delay.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 30
           readinessProbe:
             httpGet: {path: /readyz, port: http}
-            periodSeconds: 1
+            periodSeconds: 5
             timeoutSeconds: 30
-          resources:
-            requests: {cpu: "1", memory: 1Gi}
