@@ -81,7 +81,11 @@ func (e *exam) checkObjects() {
 		e.checkClass(class)
 	}
 	e.checkClaims()
-	e.otherwise(Objects, "No fault in NodePools (%d), EC2NodeClasses (%d) or NodeClaims (%d)", len(e.pools), len(e.classes), len(e.claims))
+	verdict := "No fault"
+	if len(e.explained) > 0 {
+		verdict = "No other fault than those below"
+	}
+	e.otherwise(Objects, "%s in NodePools (%d), EC2NodeClasses (%d) or NodeClaims (%d)", verdict, len(e.pools), len(e.classes), len(e.claims))
 }
 
 func (e *exam) checkPool(pool *karpv1.NodePool) {

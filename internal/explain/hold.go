@@ -175,8 +175,8 @@ func priceHold(a *engine.Appraisal, othersGo bool) Hold {
 	switch {
 	case a.Needed == 0 && a.Saving == 0 && a.Launches == nil:
 		return Hold{Kind: ByPlacement, Text: a.Refusal}
-	case a.Saving <= 0:
-		return Hold{Kind: ByPrice, Text: "nothing cheaper holds its pods: the best move is " + move}
+	case a.Saving <= 0 && len(replacements) > 0:
+		return Hold{Kind: ByPrice, Text: "removing it would save nothing, since its pods would need " + report.Few(replacements)}
 	case a.Refusal == "" && othersGo:
 		return Hold{Kind: ByPrice, Text: fmt.Sprintf("%s would save %s, but the engine would rather keep this node and remove others", move, perHour(a.Saving))}
 	case a.Refusal == "":

@@ -203,9 +203,12 @@ func (n *Node) explainMove(move *cluster.Move) {
 	if len(others) > 0 {
 		n.detail("It goes together with %s.", report.Few(others))
 	}
-	if len(replacements) > 0 {
+	switch {
+	case len(replacements) > 0 && len(move.Placements) > 0:
+		n.detail("The move launches %s, and the other pods fit on nodes that stay.", report.Few(replacements))
+	case len(replacements) > 0:
 		n.detail("The move launches %s.", report.Few(replacements))
-	} else if len(move.Placements) > 0 {
+	case len(move.Placements) > 0:
 		n.detail("The pods fit on other nodes.")
 	}
 	if move.Saving >= 0 {

@@ -57,7 +57,8 @@ func stageOf(view *cluster.Node) Stage {
 		return metav1.Condition{}
 	}
 	waitingFor := func(conditionType string) string {
-		if c := of(conditionType); c.Status != metav1.ConditionTrue && c.Reason != condition.ReasonAwaitingReconciliation {
+		// NodeNotFound lingers for a moment after the node has joined.
+		if c := of(conditionType); c.Status != metav1.ConditionTrue && c.Reason != condition.ReasonAwaitingReconciliation && c.Reason != karpv1.ReasonNodeNotFound {
 			return c.Message
 		}
 		return ""
