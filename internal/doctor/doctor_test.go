@@ -75,7 +75,7 @@ func TestDoctor(t *testing.T) {
 		w.expect(w.examine(), "failed objects NodePool unreadable is ignored", "failed objects EC2NodeClass missing", "failed objects StaticCapacity is off",
 			"failed selectors NodePool barren can launch nothing", "failed objects not joined in 5 minutes: stuck", "failed objects has not resolved EC2NodeClass default")
 	})
-	w.run("a node is only dry-run", func(t *testing.T) {
+	w.run("a node is only dry-run", func(*testing.T) {
 		defer w.sh("kubectl delete -f internal/doctor/testdata/faulty.yaml -l kind=claim")
 		w.sh("kubectl apply -f internal/doctor/testdata/faulty.yaml -l kind=claim",
 			`kubectl patch nodeclaim stuck --subresource=status --type=merge -p '{"status":{"providerID":"aws:///us-east-1a/`+w.launch()+`",`+

@@ -138,7 +138,7 @@ func (n *Node) Draw(out *terminal.Screen) {
 		field("Claim:", n.NodeClaim)
 	}
 	field("State:", describeStage(n.Node, n.now))
-	field("Usage:", report.Count(n.Pods, "pod")+", "+n.Usage.String())
+	field("Usage:", report.Count(n.Pods, "pod")+", "+n.Utilisation())
 	if !n.Expires.IsZero() {
 		field("Expires:", describeTime(n.Expires, n.now))
 	}

@@ -63,12 +63,12 @@ func (l Layout) drawTotals(out *terminal.Screen, s *Summary) {
 		pods = append(pods, plain(", "), terminal.Warning.Of(report.Number(s.PendingPods)+" pending"), plain("; see "+why))
 	}
 	out.Field("Pods:", pods...)
-	out.Field("Usage:", plain(s.Total.String()))
+	out.Field("Usage:", plain(s.Total.Utilisation()))
 	out.Field("Cost:", plain(report.Hourly(s.Total.PricePerHour)))
 }
 
-// String says how much of the nodes is requested.
-func (u Usage) String() string {
+// Utilisation says how much of the nodes is requested.
+func (u Usage) Utilisation() string {
 	return fmt.Sprintf("%s of %s CPUs and %s of %s GiB requested",
 		percent(u.cpu()), report.Dollars(float64(u.Allocatable.MilliCPU)/1000, 1), percent(u.memory()), report.Dollars(float64(u.Allocatable.MemoryBytes)/(1<<30), 1))
 }
