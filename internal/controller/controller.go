@@ -85,6 +85,8 @@ type process struct {
 	mgr     manager.Manager
 	feed    *feed
 	metrics http.Handler
+	// events is nil for an observer.
+	events record.EventBroadcaster
 }
 
 func build(ctx context.Context, out outside, o *options.Options) (*process, error) {
@@ -107,10 +109,14 @@ func build(ctx context.Context, out outside, o *options.Options) (*process, erro
 	if err := kube.AddIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return nil, explain(err)
 	}
+	// It outlives ctx, for the work that ends during a shutdown. It need not remember much, since kube.Events holds repeats back.
+	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: 512}))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.CoreV1().Events("")})
+	recorder := broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: kube.EventSource})
 	wallClock := clock.RealClock{}
 	e := &env.Env{
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), State: cluster.New(wallClock, o.Policies()),
-		Events: kube.NewEvents(newRecorder(ctx, mgr, clients), wallClock), ConditionEvents: !o.DisableObservability,
+		Events: kube.NewEvents(recorder, wallClock), ConditionEvents: !o.DisableObservability,
 		Metrics: metrics.New(out.registry), Clock: wallClock, Log: out.log,
 	}
 	provider, err := connectCloud(ctx, out, clients, e, o)
@@ -121,7 +127,7 @@ func build(ctx context.Context, out outside, o *options.Options) (*process, erro
 	if err := assemble(ctx, mgr, feed, provider, gauges, e, o); err != nil {
 		return nil, explain(err)
 	}
-	return &process{mgr, feed, metrics.Handler(out.registry, gauges)}, nil
+	return &process{mgr, feed, metrics.Handler(out.registry, gauges), broadcaster}, nil
 }
 
 func explain(err error) error {
@@ -129,13 +135,6 @@ func explain(err error) error {
 		return fmt.Errorf("a CustomResourceDefinition is not installed: %w", err)
 	}
 	return fmt.Errorf("starting the controller: %w", err)
-}
-
-// newRecorder sends events until ctx ends. It need not remember many, since kube.Events holds repeats back.
-func newRecorder(ctx context.Context, mgr manager.Manager, clients kubernetes.Interface) record.EventRecorder {
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: 512}))
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.CoreV1().Events("")})
-	return broadcaster.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: kube.EventSource})
 }
 
 func newGauges(feed *feed, provider *cloud.Cloud, e *env.Env, o *options.Options) *metrics.Cluster {

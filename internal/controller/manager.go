@@ -65,6 +65,9 @@ func newManager(config *rest.Config, o *options.Options, log *slog.Logger) (mana
 // run runs the manager. One that is still waiting for its caches never
 // returns, whatever ctx says. It has started nothing, so it can be left behind.
 func (p *process) run(ctx context.Context) error {
+	if p.events != nil {
+		defer p.events.Shutdown()
+	}
 	done := make(chan error, 1)
 	go func() { done <- p.mgr.Start(ctx) }()
 	select {

@@ -55,5 +55,5 @@ func buildObserver(ctx context.Context, out outside, o *options.Options) (*proce
 	); err != nil {
 		return nil, explain(err)
 	}
-	return &process{mgr, feed, metrics.Handler(out.registry, nil)}, nil
+	return &process{mgr: mgr, feed: feed, metrics: metrics.Handler(out.registry, nil)}, nil
 }
