@@ -49,7 +49,10 @@ func BenchmarkLargeCluster(b *testing.B) {
 		pods := len(nodes) * podsPerNode
 		podAt := func(i int) *corev1.Pod { return largePod(i, nodes[i%len(nodes)]) }
 		w.api.tableOf(&corev1.Pod{}).unstored = func(yield func(client.Object) bool) {
-			for i := 0; i < pods && yield(podAt(i)); i++ {
+			for i := range pods {
+				if !yield(podAt(i)) {
+					return
+				}
 			}
 		}
 		fixtures := collectedHeap()

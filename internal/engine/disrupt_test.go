@@ -264,14 +264,14 @@ func TestShrunkFleetSettlesCheaplyAndStaysStill(t *testing.T) {
 			f := newFleet(t, family.Snapshot(1000, 7))
 			f.check = func(s *engine.Snapshot, r engine.Review, o *engine.Outcome) { checkOutcome(t, s, r, o) }
 			f.shrink(0.4)
-			f.settle(t, 0.1)
+			f.settle(t)
 			if price, fresh := f.price(), f.freshPrice(); price > fresh*1.15 {
 				t.Errorf("settled at %.2f USD/h, more than 15%% over a fresh plan's %.2f", price, fresh)
 			}
 			if pods := len(f.replicas()); f.evictions > pods*3/4 || f.movedTwice() > pods/10 {
 				t.Errorf("%d evictions for %d pods, of which %d moved twice", f.evictions, pods, f.movedTwice())
 			}
-			if rounds := f.settle(t, 0.1); rounds > 0 {
+			if rounds := f.settle(t); rounds > 0 {
 				t.Errorf("the settled fleet moved for %d more rounds", rounds)
 			}
 		})
@@ -285,7 +285,7 @@ func TestLargeFleetSettlesCheaplyFromARoughTarget(t *testing.T) {
 	}
 	f.check = func(s *engine.Snapshot, r engine.Review, o *engine.Outcome) { checkOutcome(t, s, r, o) }
 	f.shrink(0.4)
-	f.settle(t, 0.1)
+	f.settle(t)
 	if price, fresh := f.price(), f.freshPrice(); price > fresh*1.08 || f.movedTwice() > len(f.replicas())/10 {
 		t.Errorf("settled at %.2f USD/h where a fresh plan costs %.2f, and %d pods moved twice", price, fresh, f.movedTwice())
 	}
@@ -299,7 +299,7 @@ func TestDriftedFleetIsReplacedWithPodsMovingOnce(t *testing.T) {
 			for _, m := range f.machines {
 				m.drifted = true
 			}
-			f.settle(t, 0.1)
+			f.settle(t)
 			if slices.ContainsFunc(f.machines, func(m *machine) bool { return m.drifted }) {
 				t.Error("a drifted node is left")
 			}

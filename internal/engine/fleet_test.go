@@ -168,11 +168,11 @@ func (f *fleet) review(budgetShare float64) engine.Review {
 	return review
 }
 
-// settle makes moves until there are none, and returns how many rounds had any.
-func (f *fleet) settle(tb testing.TB, budgetShare float64) int {
+// settle makes moves under the default budget until there are none, and returns how many rounds had any.
+func (f *fleet) settle(tb testing.TB) int {
 	const mostRounds = 60
 	for round := range mostRounds {
-		snapshot, review := f.snapshot(), f.review(budgetShare)
+		snapshot, review := f.snapshot(), f.review(0.1)
 		review.Round = uint64(round)
 		outcome := engine.Disrupt(snapshot, review)
 		if f.check != nil {

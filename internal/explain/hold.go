@@ -178,7 +178,7 @@ func priceHold(a *engine.Appraisal, othersGo bool) Hold {
 	case a.Saving <= 0 && len(replacements) > 0:
 		return Hold{Kind: ByPrice, Text: "removing it would save nothing, since its pods would need " + report.Few(replacements)}
 	case a.Refusal == "" && othersGo:
-		return Hold{Kind: ByPrice, Text: fmt.Sprintf("%s would save %s, but the engine would rather keep this node and remove others", move, perHour(a.Saving))}
+		return Hold{Kind: ByPrice, Text: fmt.Sprintf("%s would save %s, but the engine would rather remove others first; 'dovetail plan' shows whether its turn comes", move, perHour(a.Saving))}
 	case a.Refusal == "":
 		return Hold{Kind: ByPrice, Text: fmt.Sprintf("%s would save %s, but no move for it was chosen in this review", move, perHour(a.Saving))}
 	case a.Saving < a.Needed:
