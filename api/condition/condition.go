@@ -36,25 +36,38 @@ type Object interface {
 
 // Get returns a copy of the condition, or nil if the object does not have it.
 func Get(object Object, conditionType string) *metav1.Condition {
-	conditions := object.GetConditions()
-	i := indexOf(conditions, conditionType)
-	if i < 0 {
-		return nil
+	if found, has := find(object, conditionType); has {
+		return &found
 	}
-	found := conditions[i]
-	return &found
+	return nil
+}
+
+// finder is an Object whose GetConditions has to copy them all.
+type finder interface {
+	FindCondition(conditionType string) (metav1.Condition, bool)
+}
+
+func find(object Object, conditionType string) (metav1.Condition, bool) {
+	if direct, ok := object.(finder); ok {
+		return direct.FindCondition(conditionType)
+	}
+	conditions := object.GetConditions()
+	if i := indexOf(conditions, conditionType); i >= 0 {
+		return conditions[i], true
+	}
+	return metav1.Condition{}, false
 }
 
 // IsTrue reports whether the condition is True, at whatever generation.
 func IsTrue(object Object, conditionType string) bool {
-	found := Get(object, conditionType)
-	return found != nil && found.Status == metav1.ConditionTrue
+	found, _ := find(object, conditionType)
+	return found.Status == metav1.ConditionTrue
 }
 
 // IsFalse reports whether the condition is False, at whatever generation.
 func IsFalse(object Object, conditionType string) bool {
-	found := Get(object, conditionType)
-	return found != nil && found.Status == metav1.ConditionFalse
+	found, _ := find(object, conditionType)
+	return found.Status == metav1.ConditionFalse
 }
 
 // IsCurrent reports whether the condition was judged at the object's present generation.

@@ -86,6 +86,16 @@ func (c *NodeClaim) GetConditions() []metav1.Condition {
 	return conditions
 }
 
+// FindCondition lets the condition package read one without a copy of all.
+func (c *NodeClaim) FindCondition(conditionType string) (metav1.Condition, bool) {
+	for i := range c.Status.Conditions {
+		if c.Status.Conditions[i].Type == conditionType {
+			return metav1.Condition(c.Status.Conditions[i]), true
+		}
+	}
+	return metav1.Condition{}, false
+}
+
 // SetConditions implements condition.Object.
 func (c *NodeClaim) SetConditions(conditions []metav1.Condition) {
 	c.Status.Conditions = make([]NodeClaimCondition, len(conditions))
