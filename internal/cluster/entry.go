@@ -90,6 +90,7 @@ func (s *State) updatePod(e *entry, pod *corev1.Pod, described *spec) {
 	case bound:
 		s.lastBind = s.clock.Now()
 		e.promise.wave.lastBind, e.promise.wave.begun = s.lastBind, true
+		s.handOver(e)
 		s.release(e)
 	case !IsMovable(pod) || s.nominatedByScheduler(e):
 		s.release(e)

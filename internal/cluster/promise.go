@@ -70,6 +70,23 @@ func (s *State) release(e *entry) {
 	s.touchNode(e.pod.Spec.NodeName)
 }
 
+// handOver gives the promise of a pod that was bound elsewhere to a twin that was
+// promised to that node. The twins that are left are then nominated to where room is left.
+func (s *State) handOver(e *entry) {
+	taken, p := s.nodes[e.pod.Spec.NodeName], e.promise
+	if taken == nil || taken == p.machine || p.wave.moving {
+		return
+	}
+	// The last are the least likely to be nominated.
+	for _, twin := range slices.Backward(taken.promised) {
+		if twin.class == e.class && !twin.promise.wave.moving && !IsImaginary(twin.pod) {
+			s.release(twin)
+			s.promiseTo(p.machine, twin, p.wave, p.labels)
+			return
+		}
+	}
+}
+
 func (s *State) releaseAll(m *machine) {
 	for len(m.promised) > 0 {
 		s.release(m.promised[len(m.promised)-1])

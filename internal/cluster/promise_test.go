@@ -117,6 +117,22 @@ func TestAPodWhoseRoomIsGoneIsPlannedAgain(t *testing.T) {
 	}
 }
 
+func TestAPodThatTakesItsTwinsRoomLeavesItItsOwn(t *testing.T) {
+	first, second := pendingPod("first", "1"), pendingPod("second", "1")
+	h := newHarness(t, first, second)
+	for _, name := range []string{"a", "b"} {
+		claim := launched(poolClaim(name), "m5.large", "us-east-1a")
+		h.set(claim, initialized(joined(claim, name)))
+	}
+	h.pass()
+	taken, own := h.NodeNamed("a"), h.NodeNamed("b")
+	check(t, "pods promised to each node", []int{len(taken.Promised), len(own.Promised)}, []int{1, 1})
+	h.Set(boundTo(own.Promised[0], "a"))
+	check(t, "pods now promised to the other node", h.NodeNamed("b").Promised, taken.Promised)
+	h.time.Step(lullFor)
+	h.wantPending()
+}
+
 func TestLeftoversWaitForALullInAllPlans(t *testing.T) {
 	h, _, node := promised(t)
 	other := with(pendingPod("other", "100m"), "spec: {nodeSelector: {team: b}}")
