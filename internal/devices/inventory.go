@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // compiledSelectors is how many CEL expressions are kept compiled.
@@ -44,7 +45,7 @@ func NewInventory() *Inventory {
 func (v *Inventory) Set(object metav1.Object) {
 	switch o := object.(type) {
 	case *resourcev1.ResourceClaim:
-		v.claims[keyOf(o)] = o
+		v.claims[client.ObjectKeyFromObject(o)] = o
 	case *resourcev1.ResourceSlice:
 		v.slices[o.Name], v.indexed = o, nil
 	case *resourcev1.DeviceClass:
@@ -56,17 +57,13 @@ func (v *Inventory) Set(object metav1.Object) {
 func (v *Inventory) Delete(object metav1.Object) {
 	switch o := object.(type) {
 	case *resourcev1.ResourceClaim:
-		delete(v.claims, keyOf(o))
+		delete(v.claims, client.ObjectKeyFromObject(o))
 	case *resourcev1.ResourceSlice:
 		delete(v.slices, o.Name)
 		v.indexed = nil
 	case *resourcev1.DeviceClass:
 		delete(v.classes, o.Name)
 	}
-}
-
-func keyOf(claim *resourcev1.ResourceClaim) types.NamespacedName {
-	return types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
 }
 
 // ClaimNames lists the ResourceClaims of a pod, as far as they have names yet.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // patience bounds one allocation, whose search can take time exponential in a claim's devices.
@@ -83,7 +84,7 @@ func (l *Ledger) charge(allocation *resourcev1.AllocationResult) {
 
 // Granted reports whether the ledger has devices for a claim, which other pods may then share.
 func (l *Ledger) Granted(claim *resourcev1.ResourceClaim) bool {
-	_, granted := l.granted[keyOf(claim)]
+	_, granted := l.granted[client.ObjectKeyFromObject(claim)]
 	return granted
 }
 
@@ -98,7 +99,7 @@ func (l *Ledger) Find(node *corev1.Node, claims []*resourcev1.ResourceClaim) (*G
 		}
 	}
 	for _, claim := range claims {
-		if result, granted := l.granted[keyOf(claim)]; granted {
+		if result, granted := l.granted[client.ObjectKeyFromObject(claim)]; granted {
 			grant.results = append(grant.results, result)
 		}
 	}
@@ -131,7 +132,7 @@ func (l *Ledger) allocate(node *corev1.Node, claims []*resourcev1.ResourceClaim)
 // Take counts a grant's devices as taken. No other grant may have been taken since it was found.
 func (l *Ledger) Take(grant *Grant) {
 	for i, claim := range grant.claims {
-		l.granted[keyOf(claim)] = grant.results[i]
+		l.granted[client.ObjectKeyFromObject(claim)] = grant.results[i]
 		l.charge(&grant.results[i])
 	}
 }

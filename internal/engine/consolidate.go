@@ -23,9 +23,9 @@ func (d *disruptor) consolidate() {
 	}
 	before := len(d.outcome.Moves)
 	for _, s := range d.shards(candidates) {
-		t := d.chooseTarget(s, true)
-		if !d.approach(s, t) && t.rough {
-			d.approach(s, d.chooseTarget(s, false))
+		d.rank(s.candidates)
+		if t, far := d.roughTarget(s); !far || !d.approach(s, t) {
+			d.approach(s, d.chooseTarget(s))
 		}
 	}
 	if len(d.outcome.Moves) == before {

@@ -54,8 +54,6 @@ func (d *disruptor) shards(candidates []*Candidate) []*shard {
 type target struct {
 	keep []bool
 	gain float64
-	// rough is set if it comes from sums alone, and may be out of reach.
-	rough bool
 }
 
 // keepers lists the nodes that stay and may take pods.
@@ -75,6 +73,21 @@ const targetEffort = 8000
 // A shard of roughFrom nodes that is roughRounds of moves from its target needs
 // only a rough one: those moves remove the worst nodes, and fill the best, either way.
 const roughFrom, roughRounds = 64, 2
+
+// roughTarget goes by sums alone, and so may be out of reach. It reports false if the ranked shard calls for a search.
+func (d *disruptor) roughTarget(s *shard) (target, bool) {
+	size := len(s.candidates)
+	if size < roughFrom {
+		return target{}, false
+	}
+	needed := d.fewestToKeep(s)
+	return target{keep: s.top(needed)}, size-needed >= roughRounds*s.budget
+}
+
+// top keeps so many of the ranked candidates.
+func (s *shard) top(count int) []bool {
+	return slices.Concat(slices.Repeat([]bool{true}, count), make([]bool, len(s.candidates)-count))
+}
 
 // fewestToKeep is how many of the ranked candidates have, in sum, room for the pods of the rest.
 func (d *disruptor) fewestToKeep(s *shard) int {
@@ -105,18 +118,11 @@ func (d *disruptor) loadOf(c *Candidate) vector {
 	return d.loads[c]
 }
 
-// chooseTarget decides which of a shard's nodes should stay. It ranks them,
-// searches for how far down the ranking to keep, and then tries exceptions.
-func (d *disruptor) chooseTarget(s *shard, roughly bool) target {
-	d.rank(s.candidates)
+// chooseTarget decides which of a ranked shard's nodes should stay. It searches
+// for how far down the ranking to keep, and then tries exceptions.
+func (d *disruptor) chooseTarget(s *shard) target {
 	size := len(s.candidates)
-	top := func(count int) []bool {
-		return slices.Concat(slices.Repeat([]bool{true}, count), make([]bool, size-count))
-	}
-	if needed := d.fewestToKeep(s); roughly && size >= roughFrom && size-needed >= roughRounds*s.budget {
-		return target{keep: top(needed), rough: true}
-	}
-	best, kept := target{keep: top(size)}, size
+	best, kept := target{keep: s.top(size)}, size
 	tried := map[int]bool{size: true}
 	for stride := (size + 1) / 2; ; stride = (stride + 1) / 2 {
 		for _, count := range []int{kept - stride, kept + stride, kept - 2*stride} {
@@ -124,7 +130,7 @@ func (d *disruptor) chooseTarget(s *shard, roughly bool) target {
 				continue
 			}
 			tried[count] = true
-			if t, _ := d.weigh(s, top(count)); t.gain > best.gain {
+			if t, _ := d.weigh(s, s.top(count)); t.gain > best.gain {
 				best, kept = t, count
 				break
 			}

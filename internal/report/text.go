@@ -39,3 +39,6 @@ func thousands(digits string) string {
 	}
 	return digits
 }
+
+// Percent writes a share of 1 as a whole percentage.
+func Percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }

@@ -70,10 +70,8 @@ func (l Layout) drawTotals(out *terminal.Screen, s *Summary) {
 // Utilisation says how much of the nodes is requested.
 func (u Usage) Utilisation() string {
 	return fmt.Sprintf("%s of %s CPUs and %s of %s GiB requested",
-		percent(u.cpu()), report.Dollars(float64(u.Allocatable.MilliCPU)/1000, 1), percent(u.memory()), report.Dollars(float64(u.Allocatable.MemoryBytes)/(1<<30), 1))
+		report.Percent(u.cpu()), report.Dollars(float64(u.Allocatable.MilliCPU)/1000, 1), report.Percent(u.memory()), report.Dollars(float64(u.Allocatable.MemoryBytes)/(1<<30), 1))
 }
-
-func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 func describePhases(nodes []Node) string {
 	counts := map[Phase]int{}
@@ -95,7 +93,7 @@ func (u Usage) cells() []string {
 	if u.Allocatable.MilliCPU == 0 {
 		return []string{report.Number(u.Pods), "-", "-", report.Dollars(u.PricePerHour, 4)}
 	}
-	return []string{report.Number(u.Pods), percent(u.cpu()), percent(u.memory()), report.Dollars(u.PricePerHour, 4)}
+	return []string{report.Number(u.Pods), report.Percent(u.cpu()), report.Percent(u.memory()), report.Dollars(u.PricePerHour, 4)}
 }
 
 func row(parts ...[]string) []terminal.Span { return terminal.Row(slices.Concat(parts...)...) }
@@ -150,7 +148,7 @@ func (p Pool) describeBudget() string {
 func (p Pool) describeLimits() string {
 	var parts []string
 	for _, l := range p.Limits {
-		parts = append(parts, fmt.Sprintf("%s %s of %s", l.Resource, percent(float64(l.Used)/float64(max(l.Limit, 1))), engine.FormatAmount(l.Resource, l.Limit)))
+		parts = append(parts, fmt.Sprintf("%s %s of %s", l.Resource, report.Percent(float64(l.Used)/float64(max(l.Limit, 1))), engine.FormatAmount(l.Resource, l.Limit)))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "-")
 }

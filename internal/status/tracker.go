@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	"github.com/dovetail/dovetail/api/condition"
@@ -56,24 +57,20 @@ func supplyKey(object manifest.Resource) string {
 	return fmt.Sprintf("%T %s", object, object.GetName())
 }
 
-func podKey(object manifest.Resource) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
 // Set records a new or changed object.
 func (t *Tracker) Set(object manifest.Resource) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch o := object.(type) {
 	case *corev1.Pod:
-		delete(t.pending, podKey(o))
+		delete(t.pending, client.ObjectKeyFromObject(o))
 		if o.Spec.NodeName != "" {
 			t.state.Set(o)
 			return
 		}
 		// It may succeed a bound pod of the same name.
 		if t.state.Delete(o); o.DeletionTimestamp == nil && cluster.IsMovable(o) {
-			t.pending[podKey(o)] = o
+			t.pending[client.ObjectKeyFromObject(o)] = o
 		}
 		return
 	case *corev1.Node, *karpv1.NodeClaim:
@@ -101,7 +98,7 @@ func (t *Tracker) Delete(object manifest.Resource) {
 	defer t.mu.Unlock()
 	switch object.(type) {
 	case *corev1.Pod:
-		delete(t.pending, podKey(object))
+		delete(t.pending, client.ObjectKeyFromObject(object))
 	case *karpv1.NodePool, *awsv1.EC2NodeClass, *v1alpha1.NodeOverlay:
 		t.priced = nil
 	}

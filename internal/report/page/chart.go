@@ -39,14 +39,14 @@ func (f *fleet) chart() element {
 				edge = box("edge", x, width, 1)
 			}
 			bar.add(el("g."+string(c.first.fate()),
-				label("title", fmt.Sprintf("%s (%s): %s a month, %s requested", subject, c.first.fate(), monthly(c.price), percent(fill))),
+				label("title", fmt.Sprintf("%s (%s): %s a month, %s requested", subject, c.first.fate(), monthly(c.price), report.Percent(fill))),
 				box("room", x, width, 1), box("used", x, width, fill), edge))
 			x += width
 		}
 		if saved := ratio(scale-m.cost, scale); m == &f.after && saved > 0.005 {
 			bar.add(box("saved", 1-saved, saved, 1))
 			if saved > 0.2 {
-				bar.add(label("text", change(m.cost-scale)).set("x", percent(1-saved/2)).set("y", "50%"))
+				bar.add(label("text", change(m.cost-scale)).set("x", report.Percent(1-saved/2)).set("y", "50%"))
 			}
 		}
 		figure.add(el("div.moment", el("p", label("span", m.name), label("strong", monthly(m.cost)), label("small", "a month")), bar))

@@ -113,8 +113,6 @@ func change(perHour float64) string {
 
 func number(n int) string { return report.Dollars(float64(n), 0) }
 
-func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
-
 func ratio[T int64 | float64](part, whole T) float64 {
 	if whole <= 0 {
 		return 0

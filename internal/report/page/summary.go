@@ -37,7 +37,7 @@ func (f *fleet) headline() element {
 	case !f.exists():
 		return say(report.Count(len(f.nodes), "node")+" for ", "total", f.after.cost, "")
 	case difference <= -negligible:
-		return say("Save ", "saving", difference, ", "+percent(ratio(-difference, f.today.cost))+" of today’s cost")
+		return say("Save ", "saving", difference, ", "+report.Percent(ratio(-difference, f.today.cost))+" of today’s cost")
 	case difference >= negligible:
 		return say("The cost rises by ", "rise", difference, "")
 	default:
@@ -85,8 +85,10 @@ func (f *fleet) figures() element {
 	line("Cost an hour", func(m *moment) string { return "$" + report.Dollars(m.cost, 2) })
 	line("Nodes", func(m *moment) string { return number(len(m.nodes)) })
 	line("Pods, without daemons", func(m *moment) string { return number(m.pods) })
-	line("CPU requested", func(m *moment) string { return percent(ratio(m.requested.MilliCPU, m.allocatable.MilliCPU)) })
-	line("Memory requested", func(m *moment) string { return percent(ratio(m.requested.MemoryBytes, m.allocatable.MemoryBytes)) })
+	line("CPU requested", func(m *moment) string { return report.Percent(ratio(m.requested.MilliCPU, m.allocatable.MilliCPU)) })
+	line("Memory requested", func(m *moment) string {
+		return report.Percent(ratio(m.requested.MemoryBytes, m.allocatable.MemoryBytes))
+	})
 	return el("table.figures", el("thead", head), body)
 }
 
