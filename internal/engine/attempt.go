@@ -11,8 +11,6 @@ const maxRounds = 4
 // attempt is one try at placing every pod.
 type attempt struct {
 	*problem
-	// parent, if set, is the attempt whose placements this one builds on.
-	parent *attempt
 	// jobs are largest first, with those that follow other pods last.
 	jobs  []*job
 	jobOf map[*task]*job
@@ -30,6 +28,8 @@ type attempt struct {
 	stock  *stock
 	// hosts are the snapshot's nodes, nil until touched. planned are the new ones.
 	hosts, planned []*host
+	// displaced has what hosts held before the attempt put its own there.
+	displaced []hostEntry
 
 	// orders and steps belong to the current round.
 	orders []*order
@@ -84,6 +84,7 @@ func (a *attempt) assign(groups []Group) {
 			continue
 		}
 		t := a.tasks[group.Pod]
+		a.compile(t)
 		key := uint64(t.rank)<<indexBits | uint64(i)
 		if t.strictest.follows {
 			key |= 1 << 63

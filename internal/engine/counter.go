@@ -38,25 +38,6 @@ type counter struct {
 	skew int
 }
 
-// census holds every counter's value. Counts by host are kept on the hosts.
-type census struct {
-	byDomain []int32
-	totals   []int32
-}
-
-func (c census) clone() census { return census{slices.Clone(c.byDomain), slices.Clone(c.totals)} }
-
-func (c census) of(k *counter) []int32 {
-	return c.byDomain[k.start : k.start+len(k.view.domains.values)]
-}
-
-func (c census) add(k *counter, domain int32, pods int) {
-	if domain != absent {
-		c.byDomain[k.start+int(domain)] += int32(pods)
-		c.totals[k.id] += int32(pods)
-	}
-}
-
 // topology registers the counters that the pods' rules need. All rules must be
 // registered before any pod's marks are asked for.
 type topology struct {
@@ -67,8 +48,8 @@ type topology struct {
 	ports      []portCounter
 	counters   int
 	domains    int
-	// heldBy and marksOf are about the pods on nodes.
-	heldBy, marksOf map[*Pod][]*counter
+	// marksOf has the counters that each pod of the roster adds to.
+	marksOf [][]*counter
 }
 
 type portCounter struct {
@@ -79,7 +60,6 @@ type portCounter struct {
 func newTopology(m *market) *topology {
 	return &topology{
 		market: m, selections: newSelectionIndex(), columns: map[string]*column{}, views: memo[*view]{},
-		heldBy: map[*Pod][]*counter{}, marksOf: map[*Pod][]*counter{},
 	}
 }
 
@@ -185,40 +165,33 @@ func (t *topology) countNode(c census, node int, sign int, byHost *map[int32]int
 	for _, v := range t.views {
 		c.add(v.population, v.ofNode(node), sign)
 	}
-	for _, group := range t.market.nodes[node].Pods {
-		counters, known := t.marksOf[group.Pod]
-		if !known {
-			counters = marks(t.heldBy[group.Pod], t.selections.picking(group.Pod))
-			t.marksOf[group.Pod] = counters
-		}
-		for _, k := range counters {
+	for _, l := range t.market.roster.onNode[node] {
+		for _, k := range t.marksOf[l.index] {
 			if k.view != nil {
-				c.add(k, k.view.ofNode(node), sign*group.Count)
+				c.add(k, k.view.ofNode(node), sign*int(l.count))
 				continue
 			}
-			c.totals[k.id] += int32(sign * group.Count)
+			c.change(k.id, sign*int(l.count))
 			if byHost != nil {
 				if *byHost == nil {
 					*byHost = map[int32]int32{}
 				}
-				(*byHost)[k.id] += int32(group.Count)
+				(*byHost)[k.id] += l.count
 			}
 		}
 	}
 }
 
-// registerRunningPods notes the anti-affinities and host ports of the pods on nodes.
+// registerRunningPods notes the anti-affinities and host ports of the pods on nodes, and what counts them.
 func (t *topology) registerRunningPods() {
 	portsMatter := len(t.ports) > 0
-	for _, node := range t.market.nodes {
-		for _, group := range node.Pods {
-			pod := group.Pod
-			if len(pod.AntiAffinity) == 0 && (!portsMatter || len(pod.HostPorts) == 0) {
-				continue
-			}
-			if _, seen := t.heldBy[pod]; !seen {
-				t.heldBy[pod] = append(t.repellers(pod), t.portCounters(pod)...)
-			}
+	t.marksOf = make([][]*counter, len(t.market.roster.pods))
+	for i, pod := range t.market.roster.pods {
+		if len(pod.AntiAffinity) > 0 || portsMatter && len(pod.HostPorts) > 0 {
+			t.marksOf[i] = append(t.repellers(pod), t.portCounters(pod)...)
 		}
+	}
+	for i, pod := range t.market.roster.pods {
+		t.marksOf[i] = marks(t.marksOf[i], t.selections.picking(pod))
 	}
 }

@@ -73,7 +73,7 @@ func (f *fate) nodeBerths() []berth {
 	berths := make([]berth, len(f.nodes))
 	for i, node := range f.nodes {
 		berths[i] = berth{node: node, taints: node.Taints, room: f.rooms[i], counts: f.hostCounts[i]}
-		if h := f.touched(int32(i)); h != nil && !f.placed {
+		if h := f.hosts[i]; h != nil && !f.placed {
 			berths[i].room, berths[i].counts = h.free, h.counts
 		}
 	}

@@ -368,12 +368,21 @@ func BenchmarkDisrupt(b *testing.B) {
 	}
 }
 
-// looseFleet has about so many nodes, two thirds full with some 30 pods each.
+// looseFleet has so many nodes of one type, two thirds full with about 30 pods
+// each. Left to choose, the packer would give each size of fleet another mix.
 func looseFleet(b *testing.B, nodes int) *fleet {
-	snapshot := enginetest.Families()[0].Snapshot(nodes*45, 1)
+	snapshot := enginetest.Families()[0].Snapshot(nodes*50, 1)
 	pool := snapshot.Pools[0]
-	pool.Requirements = append(pool.Requirements, enginetest.In(engine.LabelInstanceType, "m6a.8xlarge", "m6a.4xlarge", "m6a.xlarge"))
+	typical := slices.Clip(pool.Requirements)
+	pool.Requirements = append(typical, enginetest.In(engine.LabelInstanceType, "m6a.8xlarge"))
 	f := newFleet(b, snapshot)
-	f.shrink(0.7)
+	pool.Requirements = append(typical, enginetest.In(engine.LabelInstanceType, "m6a.8xlarge", "m6a.4xlarge", "m6a.xlarge"))
+	f.random.Shuffle(len(f.machines), func(i, j int) { f.machines[i], f.machines[j] = f.machines[j], f.machines[i] })
+	f.machines = f.machines[:nodes]
+	for f.shrink(0.8); len(f.replicas()) > 30*nodes; {
+		for _, m := range f.machines[:min(len(f.replicas())-30*nodes, nodes)] {
+			m.replicas = m.replicas[:max(len(m.replicas)-1, 1)]
+		}
+	}
 	return f
 }

@@ -187,7 +187,7 @@ func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 	movable := *snapshot
 	movable.Pending = podsOf(review.Candidates)
 	d.problem = newProblem(&movable)
-	d.locateReplicas()
+	d.surveyNodes()
 	d.state = d.newAttempt()
 	return d
 }
@@ -248,7 +248,7 @@ func (d *disruptor) replaceDrifted(drifted []*Candidate, within *budgets) (waiti
 		move, ok := d.move(Drifted, w)
 		if !ok {
 			delete(d.leaving, c)
-			d.outcome.Stranded = append(d.outcome.Stranded, Stranded{c, w.explain()[0].Reason()})
+			d.outcome.Stranded = append(d.outcome.Stranded, Stranded{c, w.describe(launchTerms{most: 1}).Unplaced[0].Reason()})
 			continue
 		}
 		if d.accept(move, w); within != d.budgets {
@@ -267,12 +267,10 @@ func (d *disruptor) accept(move Move, w *whatIf) {
 		d.budgets.spend(c)
 	}
 	if w != nil {
-		for i, h := range w.hosts {
-			if h != nil && len(h.tenants) > 0 {
-				d.state.hosts[i], d.receiving[i] = h, true
-			}
+		w.toggle()
+		for _, node := range w.receivers() {
+			d.receiving[node] = true
 		}
-		d.state.census = w.census
 		d.state.stock.keepScarcer(w.stock)
 	}
 	d.outcome.Moves = append(d.outcome.Moves, move)

@@ -11,6 +11,8 @@ type host struct {
 	load, free vector
 	counts     map[int32]int32
 	tenants    []tenant
+	// owner is the one attempt that may change a host of the snapshot.
+	owner *attempt
 
 	// The rest is only for a new node. It may be launched as any offer in set.
 	purchase purchase
@@ -38,31 +40,44 @@ type tenant struct {
 
 func (a *attempt) newHost() *host { return &host{load: a.dimensions.zero(), free: a.dimensions.zero()} }
 
-// touched returns the host for a node of the snapshot if this attempt, or the one it was forked from, has used it.
-func (a *attempt) touched(node int32) *host {
-	if a.hosts[node] == nil && a.parent != nil {
-		return a.parent.hosts[node]
-	}
-	return a.hosts[node]
+// hostEntry is an entry of an attempt's hosts.
+type hostEntry struct {
+	node int32
+	host *host
 }
 
 func (a *attempt) free(node int32) vector {
-	if h := a.touched(node); h != nil {
+	if h := a.hosts[node]; h != nil {
 		return h.free
 	}
 	return a.rooms[node]
 }
 
-// existing returns the host for a node of the snapshot, copying it on first use.
+func (a *attempt) countsOn(node int32) map[int32]int32 {
+	if h := a.hosts[node]; h != nil {
+		return h.counts
+	}
+	return a.hostCounts[node]
+}
+
+// existing returns the attempt's own host for a node of the snapshot, copying it on first use.
 func (a *attempt) existing(node int32) *host {
-	if a.hosts[node] == nil {
-		counts := a.hostCounts[node]
-		if h := a.touched(node); h != nil {
-			counts = h.counts
-		}
-		a.hosts[node] = &host{load: a.dimensions.zero(), free: slices.Clone(a.free(node)), counts: maps.Clone(counts)}
+	if h := a.hosts[node]; h == nil || h.owner != a {
+		a.displaced = append(a.displaced, hostEntry{node, h})
+		a.hosts[node] = &host{owner: a, load: a.dimensions.zero(), free: slices.Clone(a.free(node)), counts: maps.Clone(a.countsOn(node))}
 	}
 	return a.hosts[node]
+}
+
+// receivers lists the nodes of the snapshot that the attempt has put pods on.
+func (a *attempt) receivers() (nodes []int32) {
+	for _, s := range a.displaced {
+		if len(a.hosts[s.node].tenants) > 0 {
+			nodes = append(nodes, s.node)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
 }
 
 // house puts pods on a host, or with a negative count takes them off.
@@ -75,7 +90,7 @@ func (a *attempt) house(h *host, t *task, count int) {
 	}
 	for _, id := range t.hostMarks {
 		h.counts[id] += int32(count)
-		a.census.totals[id] += int32(count)
+		a.census.change(id, count)
 	}
 	if last := len(h.tenants) - 1; last >= 0 && h.tenants[last].task == t {
 		if h.tenants[last].count += count; h.tenants[last].count == 0 {

@@ -20,6 +20,7 @@ type market struct {
 	// offers are by template, and within one by grade and cost.
 	offers         []offer
 	nodes          []*Node
+	roster         *roster
 	daemons        []daemon
 	relaxMinValues bool
 
@@ -72,9 +73,11 @@ type daemon struct {
 }
 
 func newMarket(snapshot *Snapshot, spare int) *market {
+	running := newRoster(snapshot.Nodes)
 	m := &market{
+		roster:         running,
 		dimensions:     newDimensions(snapshot),
-		wishes:         collectLabelWishes(snapshot, spare),
+		wishes:         collectLabelWishes(snapshot, running.pods, spare),
 		nodes:          snapshot.Nodes,
 		relaxMinValues: snapshot.RelaxMinValues,
 		matches:        memo[places]{},

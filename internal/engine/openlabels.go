@@ -33,7 +33,7 @@ type labelWishes struct {
 	spare int
 }
 
-func collectLabelWishes(snapshot *Snapshot, spare int) labelWishes {
+func collectLabelWishes(snapshot *Snapshot, running []*Pod, spare int) labelWishes {
 	open := map[string]bool{}
 	for _, pool := range snapshot.Pools {
 		for _, r := range pool.OpenLabels {
@@ -59,11 +59,9 @@ func collectLabelWishes(snapshot *Snapshot, spare int) labelWishes {
 			found.spanned[term.TopologyKey] = true
 		}
 	}
-	for _, node := range snapshot.Nodes {
-		for _, group := range node.Pods {
-			for _, term := range group.Pod.AntiAffinity {
-				found.spanned[term.TopologyKey] = true
-			}
+	for _, pod := range running {
+		for _, term := range pod.AntiAffinity {
+			found.spanned[term.TopologyKey] = true
 		}
 	}
 	maps.DeleteFunc(found.spanned, func(key string, _ bool) bool { return !open[key] })

@@ -180,11 +180,7 @@ func (a *attempt) takes(node int32, s *stance, most int) int {
 	if !s.need.fitsIn(free) {
 		return 0
 	}
-	counts := a.hostCounts[node]
-	if h := a.touched(node); h != nil {
-		counts = h.counts
-	}
-	return a.welcomes(s, counts, min(most, s.need.timesIn(free)))
+	return a.welcomes(s, a.countsOn(node), min(most, s.need.timesIn(free)))
 }
 
 // makeRoom readies a new node for more pods, with another type if need be.

@@ -150,15 +150,23 @@ func (s nodeSize) fit(free, need vector) float64 {
 	return min(float64(free[0]-need[0])/s.cpu, float64(free[1]-need[1])/s.memory)
 }
 
-// locateReplicas finds the nodes that each task's pod runs on.
-func (p *problem) locateReplicas() {
+// surveyNodes readies the problem for predictions.
+func (p *problem) surveyNodes() {
+	p.homes = p.roster.byPod()
 	p.sizes = make([]nodeSize, len(p.nodes))
 	for i, node := range p.nodes {
 		p.sizes[i] = p.sizeOf(node.Allocatable, node.Labels[LabelZone])
-		for _, group := range node.Pods {
-			if t := p.tasks[group.Pod]; t != nil && t.spreadsByDefault() {
-				t.running.note(bid{node: int32(i), zone: p.sizes[i].zone}, group.Count)
-			}
+	}
+}
+
+// locateReplicas finds the nodes that a task's pod runs on.
+func (p *problem) locateReplicas(t *task) {
+	if p.homes == nil || !t.spreadsByDefault() {
+		return
+	}
+	if number, runs := p.roster.numbers[t.pod]; runs {
+		for _, home := range p.homes[number] {
+			t.running.note(bid{node: home.index, zone: p.sizes[home.index].zone}, int(home.count))
 		}
 	}
 }

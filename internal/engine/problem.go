@@ -20,9 +20,10 @@ type problem struct {
 	softTaints []Taint
 	partitions memo[[]*cell]
 
-	// sizes and zones are only for predicting the kube-scheduler.
+	// sizes, zones and homes are only for predicting the kube-scheduler.
 	sizes []nodeSize
 	zones []string
+	homes [][]lodging
 }
 
 func newProblem(snapshot *Snapshot) *problem { return newWideProblem(snapshot, 0) }
@@ -31,24 +32,19 @@ func newProblem(snapshot *Snapshot) *problem { return newWideProblem(snapshot, 0
 func newWideProblem(snapshot *Snapshot, spare int) *problem {
 	p := &problem{market: newMarket(snapshot, spare), snapshot: snapshot, partitions: memo[[]*cell]{}}
 	p.topology = newTopology(p.market)
-	preferences := !snapshot.IgnorePreferences
 
 	tasks := p.listTasks()
-	heldByTask := make([][]*counter, len(tasks))
-	for i, t := range tasks {
-		t.rules, heldByTask[i] = p.topology.topologyRules(t.pod, preferences)
+	for _, t := range tasks {
+		t.rules, t.held = p.topology.topologyRules(t.pod, !snapshot.IgnorePreferences)
 	}
 	p.topology.registerRunningPods()
-	p.census = census{make([]int32, p.topology.domains), make([]int32, p.topology.counters)}
+	p.census = newCensus(p.topology)
 	p.hostCounts = make([]map[int32]int32, len(p.nodes))
 	for i := range p.nodes {
 		p.topology.countNode(p.census, i, 1, &p.hostCounts[i])
 	}
 	p.listOpenNodes(tasks)
 	p.listSoftTaints()
-	for i, t := range tasks {
-		p.compile(t, heldByTask[i], preferences)
-	}
 	return p
 }
 

@@ -161,7 +161,7 @@ func (r *rule) copies(count int32) int {
 
 // mayStart reports whether the pod may be the first of the pods it has an affinity to.
 func (r *rule) mayStart(c census) bool {
-	return r.self && !slices.ContainsFunc(r.kin, func(k *counter) bool { return c.totals[k.id] > 0 })
+	return r.self && !slices.ContainsFunc(r.kin, func(k *counter) bool { return c.total(k) > 0 })
 }
 
 // bounds gives the range that a domain's count must be in for the pod to go there.

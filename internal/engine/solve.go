@@ -44,11 +44,8 @@ type launchTerms struct {
 
 func (a *attempt) plan(terms launchTerms) *Plan {
 	plan := &Plan{Unplaced: a.explain()}
-	for i, h := range a.hosts {
-		if h == nil {
-			continue
-		}
-		if pods := a.shares(h); len(pods) > 0 {
+	for _, i := range a.receivers() {
+		if pods := a.shares(a.hosts[i]); len(pods) > 0 {
 			plan.Placements = append(plan.Placements, Placement{Node: a.nodes[i], Pods: pods})
 		}
 	}

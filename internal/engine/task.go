@@ -15,6 +15,8 @@ type task struct {
 	required filter
 	rules    []rule
 	guards   []rule
+	// held are the counters of the pod's own anti-affinities, ports and spreads by host.
+	held []*counter
 	// hostMarks and domainMarks are the counters that each pod adds to.
 	hostMarks   []int32
 	domainMarks []mark
@@ -53,15 +55,18 @@ type stance struct {
 	looser  *stance
 }
 
-// compile finishes a task once every pod's rules are registered.
-func (p *problem) compile(t *task, held []*counter, preferences bool) {
+// compile finishes a task when it is first needed: a review moves few of the pods that it could.
+func (p *problem) compile(t *task) {
+	if t.strictest != nil {
+		return
+	}
 	picking := p.topology.selections.picking(t.pod)
 	t.guards = guardRules(picking, t.rules)
-	rules := append(t.rules, p.topology.imposedRules(t.pod, picking, held)...)
+	rules := append(t.rules, p.topology.imposedRules(t.pod, picking, t.held)...)
 	t.required = requiredFilter(t.pod)
 	t.required.clashes = p.daemonClashes(t.pod)
 
-	for _, k := range marks(held, picking) {
+	for _, k := range marks(t.held, picking) {
 		if k.view == nil {
 			t.hostMarks = append(t.hostMarks, k.id)
 		} else {
@@ -85,12 +90,13 @@ func (p *problem) compile(t *task, held []*counter, preferences bool) {
 		}
 	}
 	slices.SortStableFunc(t.preferredRules, compareSacrifice)
-	if preferences && len(t.pod.PreferredNodeTerms) > 0 {
+	if !p.snapshot.IgnorePreferences && len(t.pod.PreferredNodeTerms) > 0 {
 		t.preferredTerms = slices.Clone(t.pod.PreferredNodeTerms)
 		slices.SortStableFunc(t.preferredTerms, func(a, b PreferredTerm) int { return cmp.Compare(b.Weight, a.Weight) })
 	}
 	t.shunsSoftTaints = slices.ContainsFunc(p.softTaints, func(taint Taint) bool { return !t.pod.Tolerates(taint) })
 	t.strictest = p.stance(t, 0, 1)
+	p.locateReplicas(t)
 }
 
 func (t *task) viewIndex(v *view) int {

@@ -3,11 +3,38 @@ package engine
 import "slices"
 
 // whatIf is an attempt to place the pods of some nodes as if those were gone.
-// It shares the compiled problem, and copies a node only when it puts a pod there.
+// It works on the disruptor's own hosts and census and then takes its changes
+// back, so that its cost does not grow with the cluster.
 type whatIf struct {
 	*attempt
 	proposal
 	pods []Group
+	// usesNodes is whether it puts any pod on a node of the snapshot.
+	usesNodes bool
+}
+
+// try places the pods, and leaves the disruptor's state as it was.
+func (w *whatIf) try() *whatIf {
+	w.run()
+	w.usesNodes = len(w.receivers()) > 0
+	w.toggle()
+	return w
+}
+
+// toggle takes the what-if's changes back, or makes them again.
+func (w *whatIf) toggle() {
+	w.census.reverse()
+	for i := range w.displaced {
+		s := &w.displaced[i]
+		w.hosts[s.node], s.host = s.host, w.hosts[s.node]
+	}
+}
+
+// describe returns the plan of a what-if that has been tried.
+func (w *whatIf) describe(terms launchTerms) *Plan {
+	w.toggle()
+	defer w.toggle()
+	return w.plan(terms)
 }
 
 // proposal is nodes to remove, and the rules for placing their pods.
@@ -18,11 +45,7 @@ type proposal struct {
 }
 
 // estimate packs the pods that the destinations cannot take as tightly as if they could be steered.
-func (d *disruptor) estimate(p proposal) *whatIf {
-	w := d.newWhatIf(p)
-	w.run()
-	return w
-}
+func (d *disruptor) estimate(p proposal) *whatIf { return d.newWhatIf(p).try() }
 
 const (
 	// maxRehearsals bounds how often a move's launches are added to.
@@ -49,14 +72,14 @@ func (d *disruptor) rehearsed(p proposal) *whatIf {
 func (d *disruptor) rehearse(p proposal, launchFee float64) *whatIf {
 	w := d.newWhatIf(p)
 	w.effort, w.launchFee = rehearsalEffort, launchFee
-	w.run()
+	w.try()
 	for range maxRehearsals {
 		if len(w.planned) == 0 || w.unplacedPods() > 0 {
 			break
 		}
 		next := d.newWhatIf(p)
 		next.launchEmpty(w.planned)
-		if next.run(); next.unplacedPods() > 0 {
+		if next.try().unplacedPods() > 0 {
 			break
 		}
 		settled := len(next.planned) == len(w.planned)
@@ -75,9 +98,10 @@ func (d *disruptor) rehearse(p proposal, launchFee float64) *whatIf {
 
 func (d *disruptor) newWhatIf(p proposal) *whatIf {
 	a := &attempt{
-		problem: d.problem, parent: d.state, unsteered: true, noLaunches: p.noLaunches,
-		census: d.state.census.clone(), stock: d.state.stock.clone(), hosts: make([]*host, len(d.nodes)),
+		problem: d.problem, unsteered: true, noLaunches: p.noLaunches,
+		census: d.state.census, stock: d.state.stock.clone(), hosts: d.state.hosts,
 	}
+	a.census.journal = new([]recount)
 	gone := newBitset(len(d.nodes))
 	for _, c := range p.remove {
 		node := int(d.indexOf[c.Node])
@@ -187,8 +211,7 @@ func (d *disruptor) floor(c *Candidate) float64 {
 // swaps reports whether all the pods of one node go to one new node. Such a
 // move turns out exactly as planned, so it need clear only the floor.
 func (w *whatIf) swaps() bool {
-	return len(w.remove) == 1 && len(w.planned) == 1 &&
-		!slices.ContainsFunc(w.hosts, func(h *host) bool { return h != nil && len(h.tenants) > 0 })
+	return len(w.remove) == 1 && len(w.planned) == 1 && !w.usesNodes
 }
 
 func (w *whatIf) spotToSpot() bool { return allSpot(w.remove) && w.launches(Spot) > 0 }
@@ -238,7 +261,7 @@ func (d *disruptor) move(reason Reason, w *whatIf) (Move, bool) {
 			terms.most = spotDiversity
 		}
 	}
-	move.Plan = *w.plan(terms)
+	move.Plan = *w.describe(terms)
 	for _, launch := range move.Launches {
 		if launch.RelaxedMinValues != nil && !d.relaxMinValues ||
 			needsChoice && launch.Offering.CapacityType == Spot && len(launch.Options) < spotDiversity {
