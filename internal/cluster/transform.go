@@ -23,7 +23,7 @@ const sharedParts = 4096
 // reads: managed fields, a node's images, and most of a pod. Replicas then
 // share in memory what they have in common.
 //
-// Such objects may be patched, but an update would write the losses back.
+// It changes its argument, and may be applied twice. Such objects may be patched, but an update would write the losses back.
 func NewTransform() cache.TransformFunc {
 	specs, metas := lru.New(sharedParts), lru.New(sharedParts)
 	return func(object any) (any, error) {
@@ -32,7 +32,7 @@ func NewTransform() cache.TransformFunc {
 		}
 		switch o := object.(type) {
 		case *corev1.Pod:
-			return stripPod(o, specs, metas)
+			return o, stripPod(o, specs, metas)
 		case *corev1.Node:
 			o.Status.Images = nil
 		}
@@ -40,23 +40,25 @@ func NewTransform() cache.TransformFunc {
 	}
 }
 
-// stripPod builds a new pod, since the old one may share its parts already.
-func stripPod(pod *corev1.Pod, specs, metas *lru.Cache) (*corev1.Pod, error) {
+// stripPod replaces the pod's parts and changes none, since they may be shared already.
+func stripPod(pod *corev1.Pod, specs, metas *lru.Cache) error {
 	spec, specErr := share(specs, new(stripSpec(pod)))
 	meta, metaErr := share(metas, commonMeta(pod))
 	if err := errors.Join(specErr, metaErr); err != nil {
-		return nil, err
+		return err
 	}
-	out := &corev1.Pod{TypeMeta: pod.TypeMeta, ObjectMeta: pod.ObjectMeta, Spec: *spec, Status: stripStatus(pod)}
-	out.GenerateName, out.Namespace = meta.GenerateName, meta.Namespace
-	out.Labels, out.Annotations, out.OwnerReferences = meta.Labels, meta.Annotations, meta.OwnerReferences
-	out.Spec.NodeName = pod.Spec.NodeName
+	var volumes []corev1.Volume
 	for i := range pod.Spec.Volumes {
 		if v := &pod.Spec.Volumes[i]; VolumeClaimName(pod, v) != "" || csitranslation.New().IsInlineMigratable(v) {
-			out.Spec.Volumes = append(out.Spec.Volumes, *v)
+			volumes = append(volumes, *v)
 		}
 	}
-	return out, nil
+	node := pod.Spec.NodeName
+	pod.Spec, pod.Status = *spec, stripStatus(pod)
+	pod.Spec.NodeName, pod.Spec.Volumes = node, volumes
+	pod.GenerateName, pod.Namespace = meta.GenerateName, meta.Namespace
+	pod.Labels, pod.Annotations, pod.OwnerReferences = meta.Labels, meta.Annotations, meta.OwnerReferences
+	return nil
 }
 
 // share returns a recent value equal to part, or else part itself.

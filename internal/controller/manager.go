@@ -7,9 +7,11 @@ import (
 	"log/slog"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
@@ -38,7 +40,14 @@ func newManager(config *rest.Config, o *options.Options, log *slog.Logger) (mana
 		Scheme: scheme,
 		Cache:  cache.Options{DefaultTransform: cluster.NewTransform()},
 		NewCache: func(config *rest.Config, options cache.Options) (_ cache.Cache, err error) {
-			skipUnreadable(config, &options, feed.reportUnreadable)
+			options.NewInformer = func(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+				if _, isPod := kind.(*corev1.Pod); isPod {
+					source = listInPages(source, options.DefaultTransform)
+				} else if _, _, err := clientgoscheme.Scheme.ObjectKinds(kind); err != nil {
+					source = skipUnreadable(config, &options, kind, feed.reportUnreadable)
+				}
+				return toolscache.NewSharedIndexInformer(source, kind, resync, indexers)
+			}
 			feed.Cache, err = cache.New(config, options)
 			return feed, err
 		},

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/watch"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -24,17 +22,12 @@ import (
 	"github.com/dovetail/dovetail/internal/manifest"
 )
 
-// skipUnreadable makes informers treat a custom resource that does not fit its
-// Go type as absent. A CRD can store such a thing, the quantity 1e1.5 for one,
-// and it would otherwise fail every listing of its kind.
-func skipUnreadable(config *rest.Config, options *cache.Options, report func(client.Object, error)) {
-	options.NewInformer = func(standard toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-		if _, _, err := clientgoscheme.Scheme.ObjectKinds(kind); err == nil {
-			return toolscache.NewSharedIndexInformer(standard, kind, resync, indexers)
-		}
-		s := &customSource{config: config, options: options, kind: kind, report: report}
-		return toolscache.NewSharedIndexInformer(&toolscache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, kind, resync, indexers)
-	}
+// skipUnreadable treats a custom resource that does not fit its Go type as
+// absent. A CRD can store such a thing, the quantity 1e1.5 for one, and it
+// would otherwise fail every listing of its kind.
+func skipUnreadable(config *rest.Config, options *cache.Options, kind runtime.Object, report func(client.Object, error)) toolscache.ListerWatcher {
+	s := &customSource{config: config, options: options, kind: kind, report: report}
+	return &toolscache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}
 }
 
 // customSource lists and watches one kind, and decodes each object on its own.
