@@ -73,6 +73,17 @@ func (s *State) NodeOfClaim(name string) *Node { return s.viewIn(s.claims, name)
 // NodeNamed returns the node whose Node has that name, or nil.
 func (s *State) NodeNamed(name string) *Node { return s.viewIn(s.nodes, name) }
 
+// ClaimOfNode names the claim of a Node that is not being deleted, or returns "".
+// It builds no view, and so suits a caller that hears of every pod.
+func (s *State) ClaimOfNode(name string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.nodes[name]; m != nil && m.claim != nil && !m.deleting() {
+		return m.claim.Name
+	}
+	return ""
+}
+
 func (s *State) viewIn(machines map[string]*machine, name string) *Node {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -109,10 +109,9 @@ func (l *Lifecycle) notePod(nodeName string, before, after *corev1.Pod) string {
 	if !IsPodEvent(before, after) {
 		return ""
 	}
-	node := l.State.NodeNamed(nodeName)
-	if node == nil || node.Claim == nil || node.Deleting {
-		return ""
+	claim := l.State.ClaimOfNode(nodeName)
+	if claim != "" {
+		l.Activity.record(nodeName, l.Clock.Now())
 	}
-	l.Activity.record(nodeName, l.Clock.Now())
-	return node.Claim.Name
+	return claim
 }
