@@ -23,6 +23,8 @@ type attempt struct {
 	launchFee float64
 	// effort is how many steps the packer may spend on improving its result.
 	effort int
+	// hasty has the packer try few fills of each node, where only the rough price matters.
+	hasty bool
 
 	census census
 	stock  *stock

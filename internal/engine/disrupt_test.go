@@ -121,7 +121,13 @@ func TestDisrupt(t *testing.T) {
 			want:  []string{"Underutilized [node-1] -> [rival]"},
 		},
 		{
-			name: "but not one whose pods have just been moved", shapes: []*engine.Shape{large, priced("rival", 8, engine.OnDemand, 0.36)},
+			name: "but not one that holds far more than its share of the pods", shapes: []*engine.Shape{large, priced("rival", 8, engine.OnDemand, 0.36)},
+			nodes:  []running{{shape: "large", pods: 8}, {shape: "large", pods: 8}},
+			adjust: func(_ *fleet, review *engine.Review) { review.Candidates[1].Evictions = 80 },
+			want:   []string{"Underutilized [node-1] -> [rival]"},
+		},
+		{
+			name: "nor one whose pods have just been moved", shapes: []*engine.Shape{large, priced("rival", 8, engine.OnDemand, 0.36)},
 			nodes:  []running{{shape: "large", pods: 8}},
 			adjust: func(_ *fleet, review *engine.Review) { review.Candidates[0].Moved = 8 },
 		},
@@ -255,6 +261,14 @@ func TestAppraisalAgreesWithDisrupt(t *testing.T) {
 		if refusal == "not save enough" && (got.Saving <= 0 || got.Needed <= got.Saving || len(got.Launches) != 1) {
 			t.Errorf("got %+v, want a launch that saves less than is needed", got)
 		}
+	}
+}
+
+func TestAppraisalCountsOnOtherNodes(t *testing.T) {
+	f := smallFleet([]*engine.Shape{priced("large", 8, engine.OnDemand, 0.39)}, []running{{shape: "large", pods: 4}, {shape: "large", pods: 7}})
+	snapshot, review := f.snapshot(), f.review(1)
+	if got := engine.Appraise(snapshot, review, review.Candidates[0]); got.Refusal == "" || len(got.Launches) != 1 || got.Launches[0].Pods[0].Count > 4 {
+		t.Errorf("got %+v, want a refusal, and a launch for the pods that the other node cannot take", got)
 	}
 }
 

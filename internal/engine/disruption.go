@@ -166,7 +166,7 @@ type disruptor struct {
 
 func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 	d := &disruptor{
-		review: review, budgets: newBudgets(review.Budgets),
+		review: review, budgets: newBudgets(review.Budgets), evictionPrice: priceEviction(review),
 		indexOf:     make(map[*Node]int32, len(snapshot.Nodes)),
 		candidateAt: make([]*Candidate, len(snapshot.Nodes)),
 		receiving:   make([]bool, len(snapshot.Nodes)),
@@ -176,13 +176,9 @@ func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 	for i, node := range snapshot.Nodes {
 		d.indexOf[node] = int32(i)
 	}
-	var cost, evictions float64
 	for _, c := range review.Candidates {
 		d.candidateAt[d.indexOf[c.Node]] = c
-		cost, evictions = cost+c.cost(), evictions+c.Evictions
 	}
-	// Evicting an average pod costs twice the least saving on its share of the bill.
-	d.evictionPrice = 2 * review.MinSaving * cost / max(evictions, 1)
 
 	movable := *snapshot
 	movable.Pending = podsOf(review.Candidates)
@@ -248,7 +244,7 @@ func (d *disruptor) replaceDrifted(drifted []*Candidate, within *budgets) (waiti
 		move, ok := d.move(Drifted, w)
 		if !ok {
 			delete(d.leaving, c)
-			d.outcome.Stranded = append(d.outcome.Stranded, Stranded{c, w.describe(launchTerms{most: 1}).Unplaced[0].Reason()})
+			d.outcome.Stranded = append(d.outcome.Stranded, Stranded{c, w.explain()[0].Reason()})
 			continue
 		}
 		if d.accept(move, w); within != d.budgets {

@@ -63,6 +63,7 @@ func (p *packer) chooseBins(bins []*bin) int {
 func (p *packer) randomTaste() taste {
 	return taste{
 		styles:           []int{p.random.IntN(len(sizeExponents))},
+		fills:            maxFills,
 		noise:            0.04 * p.random.Float64(),
 		remainderPenalty: p.random.Float64(),
 	}

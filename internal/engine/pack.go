@@ -196,12 +196,16 @@ func (a *attempt) packStage(items []*item, lanes []*lane, effort int) []*bin {
 		counts: make([]int32, a.topology.counters), random: rand.New(rand.NewPCG(1, 1)),
 	}
 	p.sortIntoKinds(items)
-	bins := p.packAll(plainTaste)
+	manner := plainTaste
+	if a.hasty {
+		manner = hastyTaste
+	}
+	bins := p.packAll(manner)
 	if p.hitLimit {
 		cheap := bins
 		p.release(cheap)
 		p.priceByScarcity()
-		if bins = p.packAll(plainTaste); podsIn(bins) <= podsIn(cheap) {
+		if bins = p.packAll(manner); podsIn(bins) <= podsIn(cheap) {
 			p.release(bins)
 			bins = p.restore(cheap)
 		}

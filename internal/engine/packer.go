@@ -53,13 +53,20 @@ type packer struct {
 // taste varies the packer's choices, so that a search can try the same pods in another way.
 type taste struct {
 	styles []int
+	// fills bounds how many candidates are filled for one node.
+	fills int
 	// noise is how far at random a fill's merit may be off.
 	noise float64
 	// remainderPenalty is what leaving pods for another node is taken to cost, in cheapest nodes.
 	remainderPenalty float64
 }
 
-var plainTaste = taste{styles: []int{0, 1}, remainderPenalty: 0.5}
+const maxFills = 24
+
+var (
+	plainTaste = taste{styles: []int{0, 1}, fills: maxFills, remainderPenalty: 0.5}
+	hastyTaste = taste{styles: []int{0}, fills: 3, remainderPenalty: 0.5}
+)
 
 // choice is a candidate that holds the seed, with the most merit that a fill of it could have.
 type choice struct {
@@ -158,7 +165,7 @@ func (p *packer) bestBin(seed *item, t taste) *bin {
 	}
 
 	best, bestMerit := &bin{}, 0.0
-	for range maxFills {
+	for range t.fills {
 		c := p.takeMostPromising()
 		if c.bound <= bestMerit {
 			break
@@ -194,9 +201,6 @@ func (p *packer) takeMostPromising() choice {
 	p.choices[top].bound = 0
 	return c
 }
-
-// maxFills bounds how many candidates are filled for one node.
-const maxFills = 24
 
 // survey finds the candidates that hold the seed, and the demand that could join it.
 func (p *packer) survey(seed *item) {

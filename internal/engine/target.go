@@ -118,9 +118,25 @@ func (d *disruptor) loadOf(c *Candidate) vector {
 	return d.loads[c]
 }
 
-// chooseTarget decides which of a ranked shard's nodes should stay. It searches
-// for how far down the ranking to keep, and then tries exceptions.
+// chooseTarget decides which of a ranked shard's nodes should stay. It may rank them anew.
 func (d *disruptor) chooseTarget(s *shard) target {
+	best := d.searchTarget(s)
+	if len(s.candidates) >= roughFrom {
+		return best
+	}
+	// Among few nodes one can hold a third of the pods, and no single exception leads to keeping it.
+	crowded := *s
+	crowded.candidates = slices.SortedStableFunc(slices.Values(s.candidates), func(a, b *Candidate) int {
+		return cmp.Compare(b.Evictions/b.cost(), a.Evictions/a.cost())
+	})
+	if t := d.searchTarget(&crowded); t.gain > best.gain {
+		*s, best = crowded, t
+	}
+	return best
+}
+
+// searchTarget finds how far down the ranking to keep, and then tries exceptions.
+func (d *disruptor) searchTarget(s *shard) target {
 	size := len(s.candidates)
 	best, kept := target{keep: s.top(size)}, size
 	tried := map[int]bool{size: true}
@@ -182,11 +198,10 @@ func (d *disruptor) weigh(s *shard, keep []bool) (t target, effort int) {
 	return target{keep: keep, gain: math.Inf(-1)}, effort
 }
 
-// stickyHurdle favours removing the nodes that an earlier review chose, since
-// pods have been kept off them and sent to the others.
+// stickyHurdle slightly favours removing the nodes that an earlier review chose, so that like targets do not take turns.
 func (d *disruptor) stickyHurdle(c *Candidate) float64 {
 	if c.Node.Leaving {
-		return d.hurdle(c) / 2
+		return d.hurdle(c) - d.review.MinSaving/2*c.cost()
 	}
 	return d.hurdle(c)
 }

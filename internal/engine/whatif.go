@@ -30,11 +30,17 @@ func (w *whatIf) toggle() {
 	}
 }
 
-// describe returns the plan of a what-if that has been tried.
-func (w *whatIf) describe(terms launchTerms) *Plan {
+// plan and explain stand in for the attempt's, which need its changes in place.
+func (w *whatIf) plan(terms launchTerms) *Plan {
 	w.toggle()
 	defer w.toggle()
-	return w.plan(terms)
+	return w.attempt.plan(terms)
+}
+
+func (w *whatIf) explain() []Unplaced {
+	w.toggle()
+	defer w.toggle()
+	return w.attempt.explain()
 }
 
 // proposal is nodes to remove, and the rules for placing their pods.
@@ -45,7 +51,11 @@ type proposal struct {
 }
 
 // estimate packs the pods that the destinations cannot take as tightly as if they could be steered.
-func (d *disruptor) estimate(p proposal) *whatIf { return d.newWhatIf(p).try() }
+func (d *disruptor) estimate(p proposal) *whatIf {
+	w := d.newWhatIf(p)
+	w.hasty = len(p.remove) > slices.Max(moveSizes)
+	return w.try()
+}
 
 const (
 	// maxRehearsals bounds how often a move's launches are added to.
@@ -181,35 +191,8 @@ func allSpot(candidates []*Candidate) bool {
 	return !slices.ContainsFunc(candidates, func(c *Candidate) bool { return c.Node.Labels[LabelCapacityType] != Spot })
 }
 
-// maxEvictionShare caps the price of a node's evictions, so that a node of many tiny pods can still go.
-const maxEvictionShare = 0.25
-
-// hurdle is what removing a node has to save to be worth its evictions.
-func (d *disruptor) hurdle(c *Candidate) float64 {
-	evictions := min(d.evictionPrice*c.Evictions, maxEvictionShare*c.cost())
-	return max(d.floor(c), evictions) + d.reluctance(c)
-}
-
-// reluctance is what more it has to save because its pods have only just been moved.
-func (d *disruptor) reluctance(c *Candidate) float64 {
-	const repeatFactor, maxShare = 4, 0.5
-	return min(repeatFactor*d.evictionPrice*c.Moved, maxShare*c.cost())
-}
-
-// driftMinSaving holds while a pool's drifted nodes are being replaced, since their pods will fill smaller gaps anyway.
-const driftMinSaving = 0.4
-
-// floor is the least that removing a node has to save.
-func (d *disruptor) floor(c *Candidate) float64 {
-	share := d.review.MinSaving
-	if d.drifting[c.Pool] {
-		share = max(share, driftMinSaving)
-	}
-	return max(share*c.cost(), c.MinSaving)
-}
-
 // swaps reports whether all the pods of one node go to one new node. Such a
-// move turns out exactly as planned, so it need clear only the floor.
+// move turns out exactly as planned, so a node of average pods need clear only the floor.
 func (w *whatIf) swaps() bool {
 	return len(w.remove) == 1 && len(w.planned) == 1 && !w.usesNodes
 }
@@ -226,7 +209,7 @@ func (d *disruptor) gain(w *whatIf) (float64, bool) {
 		gain -= d.hurdle(c)
 	}
 	if w.swaps() {
-		gain = w.saving() - d.floor(w.remove[0]) - d.reluctance(w.remove[0])
+		gain = w.saving() - d.hurdleAt(w.remove[0], d.evictionPrice/evictionFactor)
 	}
 	removed, launched := w.prices()
 	switch {
@@ -261,7 +244,7 @@ func (d *disruptor) move(reason Reason, w *whatIf) (Move, bool) {
 			terms.most = spotDiversity
 		}
 	}
-	move.Plan = *w.describe(terms)
+	move.Plan = *w.plan(terms)
 	for _, launch := range move.Launches {
 		if launch.RelaxedMinValues != nil && !d.relaxMinValues ||
 			needsChoice && launch.Offering.CapacityType == Spot && len(launch.Options) < spotDiversity {

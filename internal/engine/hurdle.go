@@ -1,0 +1,48 @@
+package engine
+
+const (
+	// evictionFactor is what evicting a pod has to save, in least savings on the average pod's share of the bill.
+	evictionFactor = 4
+	// maxEvictionShare caps the price of a node's evictions, so that a node of many tiny pods can still go.
+	maxEvictionShare = 0.35
+)
+
+// priceEviction goes by the part of the bill that is in use. That holds still
+// as the fleet shrinks, so a move that is not worth it now does not become so later.
+func priceEviction(review Review) float64 {
+	var used, evictions float64
+	for _, c := range review.Candidates {
+		idle := func(name string) float64 {
+			return float64(c.Node.Free[name]) / float64(max(c.Node.Allocatable[name], 1))
+		}
+		used += c.cost() * (1 - min(max(min(idle(CPU), idle(Memory)), 0), 1))
+		evictions += c.Evictions
+	}
+	return evictionFactor * review.MinSaving * used / max(evictions, 1)
+}
+
+// hurdle is what removing a node has to save to be worth its evictions.
+func (d *disruptor) hurdle(c *Candidate) float64 { return d.hurdleAt(c, d.evictionPrice) }
+
+func (d *disruptor) hurdleAt(c *Candidate, evictionPrice float64) float64 {
+	evictions := min(evictionPrice*c.Evictions, maxEvictionShare*c.cost())
+	return max(d.floor(c), evictions) + d.reluctance(c)
+}
+
+// reluctance is what more it has to save because its pods have only just been moved.
+func (d *disruptor) reluctance(c *Candidate) float64 {
+	const repeatFactor, maxShare = 3, 0.5
+	return min(repeatFactor*d.evictionPrice*c.Moved, maxShare*c.cost())
+}
+
+// driftMinSaving holds while a pool's drifted nodes are being replaced, since their pods will fill smaller gaps anyway.
+const driftMinSaving = 0.4
+
+// floor is the least that removing a node has to save.
+func (d *disruptor) floor(c *Candidate) float64 {
+	share := d.review.MinSaving
+	if d.drifting[c.Pool] {
+		share = max(share, driftMinSaving)
+	}
+	return max(share*c.cost(), c.MinSaving)
+}
