@@ -81,7 +81,9 @@ func (d *disruptor) roughTarget(s *shard) (target, bool) {
 		return target{}, false
 	}
 	needed := d.fewestToKeep(s)
-	return target{keep: s.top(needed)}, size-needed >= roughRounds*s.budget
+	// Once this review's moves have spent the budget, the target only says which nodes their pods should avoid.
+	spent := len(d.outcome.Moves) > 0 && !slices.ContainsFunc(s.candidates, func(c *Candidate) bool { return d.budgets.allow(Underutilized, c) })
+	return target{keep: s.top(needed)}, spent || size-needed >= roughRounds*s.budget
 }
 
 // top keeps so many of the ranked candidates.
