@@ -24,7 +24,7 @@ import (
 	"github.com/dovetail/dovetail/api/crds"
 	"github.com/dovetail/dovetail/internal/report"
 	"github.com/dovetail/dovetail/internal/sandbox/controlplane"
-	"github.com/dovetail/dovetail/internal/sandbox/install"
+	"github.com/dovetail/dovetail/internal/sandbox/controlplane/planetest"
 )
 
 // storeAll creates objects given as lines of JSON, with their status unless they are pods.
@@ -83,18 +83,7 @@ func newSpy(t *testing.T, config *rest.Config) *spy {
 }
 
 func TestPlanOfALiveCluster(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it starts an API server")
-	}
-	programs, err := install.Find(t.Context(), install.Options{Progress: t.Output()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{Dir: t.TempDir(), Programs: programs, APIServerOnly: true, CRDs: crds.All()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer plane.Stop()
+	plane, programs := planetest.Start(t, controlplane.Options{CRDs: crds.All()})
 	t.Setenv("KUBECONFIG", plane.Kubeconfig())
 	config := rest.CopyConfig(plane.Config)
 	config.QPS = -1

@@ -18,23 +18,12 @@ import (
 	"github.com/dovetail/dovetail/api/crds"
 	"github.com/dovetail/dovetail/internal/sandbox/awssim"
 	"github.com/dovetail/dovetail/internal/sandbox/controlplane"
-	"github.com/dovetail/dovetail/internal/sandbox/install"
+	"github.com/dovetail/dovetail/internal/sandbox/controlplane/planetest"
 	"github.com/dovetail/dovetail/internal/status"
 )
 
 func TestAskingALiveCluster(t *testing.T) {
-	if testing.Short() {
-		t.Skip("starts an API server")
-	}
-	programs, err := install.Find(t.Context(), install.Options{Progress: os.Stderr})
-	if err != nil {
-		t.Fatal(err)
-	}
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{Dir: t.TempDir(), Programs: programs, APIServerOnly: true, CRDs: crds.All()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer plane.Stop()
+	plane, _ := planetest.Start(t, controlplane.Options{CRDs: crds.All()})
 	kube, err := client.New(plane.Config, client.Options{})
 	if err != nil {
 		t.Fatal(err)

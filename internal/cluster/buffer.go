@@ -57,7 +57,7 @@ func (s *State) SetBuffer(buffer *autoscalingv1beta1.CapacityBuffer, template *c
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := keyOf(buffer)
+	key := KeyOf(buffer)
 	if held := s.buffers[key]; len(held) > 0 && (held[0].spec.key != described.key || !maps.Equal(held[0].pod.Labels, pod.Labels)) {
 		s.shrinkBuffer(key, 0)
 	}
@@ -74,7 +74,7 @@ func (s *State) BufferFits(buffer *autoscalingv1beta1.CapacityBuffer) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.refresh()
-	return !slices.ContainsFunc(s.buffers[keyOf(buffer)], func(e *entry) bool {
+	return !slices.ContainsFunc(s.buffers[KeyOf(buffer)], func(e *entry) bool {
 		return e.promise == nil || e.promise.broken || !e.promise.machine.initialized()
 	})
 }

@@ -80,7 +80,7 @@ func (s *State) deviceObjectChanged(object metav1.Object, deleted bool) {
 		s.devices.Set(object)
 	}
 	if claim, is := object.(*resourcev1.ResourceClaim); is {
-		s.claimChanged(keyOf(claim))
+		s.claimChanged(KeyOf(claim))
 	}
 }
 

@@ -22,7 +22,7 @@ type daemon struct {
 }
 
 func (s *State) setDaemonSet(set *appsv1.DaemonSet) {
-	key := keyOf(set)
+	key := KeyOf(set)
 	// Unless devices are planned, there is no telling where a daemon that claims some can run.
 	if set.DeletionTimestamp != nil || s.devices == nil && len(set.Spec.Template.Spec.ResourceClaims) > 0 {
 		s.deleteDaemonSet(key)

@@ -47,7 +47,7 @@ func (s *State) AddWorkload(pod *corev1.Pod, count int) {
 }
 
 func (s *State) setPod(pod *corev1.Pod, described *spec) {
-	key := keyOf(pod)
+	key := KeyOf(pod)
 	e := s.pods[key]
 	if e != nil && e.pod.UID != pod.UID || IsTerminal(pod) {
 		s.deletePod(key)

@@ -66,7 +66,7 @@ func (s *State) SortForEviction(pods []*corev1.Pod) {
 	s.refresh()
 	for _, pod := range pods {
 		described[pod] = &engine.Pod{}
-		if e := s.pods[keyOf(pod)]; e != nil {
+		if e := s.pods[KeyOf(pod)]; e != nil {
 			described[pod] = e.class.pod
 		}
 	}

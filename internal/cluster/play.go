@@ -98,15 +98,15 @@ func (s *State) bindAll(pods []Pods, m *machine) {
 		for range p.Count {
 			pod := new(*e.pod)
 			pod.Spec.NodeName, pod.Status.NominatedNodeName = m.name(), ""
-			if s.pods[keyOf(e.pod)] == e {
+			if s.pods[KeyOf(e.pod)] == e {
 				s.updatePod(e, pod, e.spec)
 				continue
 			}
 			// No real pod has a slash in its name.
-			if s.pods[keyOf(pod)] != nil || e.count > 1 {
+			if s.pods[KeyOf(pod)] != nil || e.count > 1 {
 				pod.Name += "/" + m.name() + "/" + strconv.Itoa(len(s.podsByNode[m.name()]))
 			}
-			s.pods[keyOf(pod)] = s.track(pod, e.spec, 1)
+			s.pods[KeyOf(pod)] = s.track(pod, e.spec, 1)
 			if e.count--; e.count == 0 {
 				s.untrack(e)
 			}
@@ -118,7 +118,7 @@ func (s *State) bindAll(pods []Pods, m *machine) {
 func (s *State) vanish(m *machine) {
 	for _, e := range slices.Collect(maps.Keys(s.podsByNode[m.name()])) {
 		if !IsMovable(e.pod) {
-			s.deletePod(keyOf(e.pod))
+			s.deletePod(KeyOf(e.pod))
 			continue
 		}
 		pod := new(*e.pod)

@@ -46,10 +46,11 @@ func IsMovable(pod *corev1.Pod) bool {
 // DoNotDisrupt reports whether the pod's annotation protects it at this time:
 // for good, or for a duration from its start.
 func DoNotDisrupt(pod *corev1.Pod, now time.Time) bool {
-	if IsTerminal(pod) || pod.DeletionTimestamp != nil {
+	value, annotated := pod.Annotations[karpv1.AnnotationDoNotDisrupt]
+	if !annotated || IsTerminal(pod) || pod.DeletionTimestamp != nil {
 		return false
 	}
-	if pod.Annotations[karpv1.AnnotationDoNotDisrupt] == "true" {
+	if value == "true" {
 		return true
 	}
 	until, timed := ProtectedUntil(pod)

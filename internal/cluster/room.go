@@ -129,7 +129,7 @@ func (s *State) addBound(r *room, view *Node) {
 
 func (s *State) addMissingDaemons(r *room) {
 	for _, d := range s.daemonOrder {
-		if !r.daemons.Has(keyOf(d.set)) && r.admits(d.published) {
+		if !r.daemons.Has(KeyOf(d.set)) && r.admits(d.published) {
 			r.add(d.template)
 		}
 	}

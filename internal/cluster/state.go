@@ -147,7 +147,7 @@ func (s *State) Set(object metav1.Object) {
 		s.interner.setNamespace(o)
 	case *corev1.PersistentVolumeClaim:
 		s.storage.setClaim(o)
-		s.claimChanged(keyOf(o))
+		s.claimChanged(KeyOf(o))
 	case *corev1.PersistentVolume:
 		s.storage.volumes[o.Name] = describeVolume(o)
 		s.volumeChanged(o.Name)
@@ -170,7 +170,7 @@ func (s *State) Delete(object metav1.Object) {
 	defer s.mu.Unlock()
 	switch o := object.(type) {
 	case *corev1.Pod:
-		s.deletePod(keyOf(o))
+		s.deletePod(KeyOf(o))
 	case *corev1.Node:
 		s.deleteNode(o)
 	case *karpv1.NodeClaim:
@@ -179,12 +179,12 @@ func (s *State) Delete(object metav1.Object) {
 		delete(s.pools, o.Name)
 		delete(s.catalogs, o.Name)
 	case *appsv1.DaemonSet:
-		s.deleteDaemonSet(keyOf(o))
+		s.deleteDaemonSet(KeyOf(o))
 	case *corev1.Namespace:
 		s.interner.deleteNamespace(o.Name)
 	case *corev1.PersistentVolumeClaim:
-		s.storage.deleteClaim(keyOf(o))
-		s.claimChanged(keyOf(o))
+		s.storage.deleteClaim(KeyOf(o))
+		s.claimChanged(KeyOf(o))
 	case *corev1.PersistentVolume:
 		delete(s.storage.volumes, o.Name)
 		s.volumeChanged(o.Name)
@@ -199,7 +199,7 @@ func (s *State) Delete(object metav1.Object) {
 	case *resourcev1.ResourceClaim, *resourcev1.ResourceSlice, *resourcev1.DeviceClass:
 		s.deviceObjectChanged(o, true)
 	case *autoscalingv1beta1.CapacityBuffer:
-		s.shrinkBuffer(keyOf(o), 0)
+		s.shrinkBuffer(KeyOf(o), 0)
 	}
 }
 
@@ -210,7 +210,8 @@ func (s *State) refresh() {
 	s.refreshMachines()
 }
 
-func keyOf(object metav1.Object) types.NamespacedName {
+// KeyOf names an object among those of its kind.
+func KeyOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 

@@ -83,7 +83,7 @@ func (v podVolumes) key() string {
 }
 
 func (s *storage) setClaim(claim *corev1.PersistentVolumeClaim) {
-	key := keyOf(claim)
+	key := KeyOf(claim)
 	s.deleteClaim(key)
 	s.claims[key] = claim
 	if claim.Spec.VolumeName != "" {

@@ -223,7 +223,7 @@ func (s *State) movable(node *Node) []*entry {
 	var entries []*entry
 	for _, pod := range node.Pods {
 		if IsMovable(pod) {
-			entries = append(entries, s.pods[keyOf(pod)])
+			entries = append(entries, s.pods[KeyOf(pod)])
 		}
 	}
 	for _, e := range node.machine.promised {

@@ -20,19 +20,11 @@ import (
 	"github.com/dovetail/dovetail/internal/controller/kube"
 	"github.com/dovetail/dovetail/internal/controller/options"
 	"github.com/dovetail/dovetail/internal/sandbox/controlplane"
-	"github.com/dovetail/dovetail/internal/sandbox/install"
+	"github.com/dovetail/dovetail/internal/sandbox/controlplane/planetest"
 )
 
 func TestAnUnreadablePoolHidesOnlyItself(t *testing.T) {
-	programs, err := install.Find(t.Context(), install.Options{Progress: t.Output()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{Dir: t.TempDir(), Programs: programs, APIServerOnly: true, CRDs: crds.All()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer plane.Stop()
+	plane, _ := planetest.Start(t, controlplane.Options{CRDs: crds.All()})
 
 	for _, streamed := range []bool{true, false} {
 		t.Run(fmt.Sprint("streamed list ", streamed), func(t *testing.T) {

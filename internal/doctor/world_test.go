@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -22,7 +21,7 @@ import (
 	"github.com/dovetail/dovetail/internal/doctor"
 	"github.com/dovetail/dovetail/internal/sandbox/awssim"
 	"github.com/dovetail/dovetail/internal/sandbox/controlplane"
-	"github.com/dovetail/dovetail/internal/sandbox/install"
+	"github.com/dovetail/dovetail/internal/sandbox/controlplane/planetest"
 )
 
 // world is a bare API server that holds a healthy installation, and an account to match.
@@ -40,18 +39,7 @@ type world struct {
 }
 
 func startWorld(t *testing.T) *world {
-	if testing.Short() {
-		t.Skip("starts an API server")
-	}
-	programs, err := install.Find(t.Context(), install.Options{Progress: os.Stderr})
-	if err != nil {
-		t.Fatal(err)
-	}
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{Dir: t.TempDir(), Programs: programs, APIServerOnly: true, CRDs: crds.All()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(plane.Stop)
+	plane, programs := planetest.Start(t, controlplane.Options{CRDs: crds.All()})
 	w := &world{t: t, plane: plane, kubectl: programs.Kubectl}
 	w.sh("kubectl apply -f internal/doctor/testdata/installed.yaml",
 		`kubectl patch -n kube-system deployment karpenter --subresource=status -p '{"status":{"replicas":1,"readyReplicas":1}}'`)

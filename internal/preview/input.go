@@ -58,10 +58,6 @@ type ref struct{ namespace, kind, name string }
 
 func (r ref) String() string { return r.kind + "/" + r.name }
 
-func keyOf(object metav1.Object) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
 func sortOut(set *manifest.Set) *input {
 	in := &input{
 		nodes:          sets.New[string](),
@@ -119,7 +115,7 @@ func (in *input) add(object metav1.Object) {
 	case *batchv1.CronJob:
 		in.cronJobs = append(in.cronJobs, o)
 	case *corev1.PodTemplate:
-		in.templates[keyOf(o)] = o
+		in.templates[cluster.KeyOf(o)] = o
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		in.autoscalers[ref{o.Namespace, o.Spec.ScaleTargetRef.Kind, o.Spec.ScaleTargetRef.Name}] = o
 	case *corev1.LimitRange:
@@ -127,7 +123,7 @@ func (in *input) add(object metav1.Object) {
 	case *nodev1.RuntimeClass:
 		in.runtimeClasses[o.Name] = o
 	case *corev1.PersistentVolumeClaim:
-		in.volumeClaims[keyOf(o)] = o
+		in.volumeClaims[cluster.KeyOf(o)] = o
 	case *corev1.PersistentVolume:
 		in.volumes[o.Name] = o
 	case *storagev1.StorageClass:

@@ -21,7 +21,7 @@ const (
 // settle hands take the controller's moves, round after round, until there are
 // none. take has to play them. It returns the verdicts on the nodes that are left.
 func (p *preview) settle(options cluster.ReviewOptions, take func(round int, moves []*cluster.Move)) []cluster.Verdict {
-	options.Moved = func(pod *corev1.Pod) bool { return p.moved.Has(keyOf(pod)) }
+	options.Moved = func(pod *corev1.Pod) bool { return p.moved.Has(cluster.KeyOf(pod)) }
 	paced := pacedNodes / max(len(p.State.Nodes()), 1)
 	for round := 1; ; round++ {
 		if round == paced+1 {
@@ -42,7 +42,7 @@ func (p *preview) settle(options cluster.ReviewOptions, take func(round int, mov
 		for _, move := range outcome.Moves {
 			for _, node := range move.Remove {
 				for _, pod := range node.Pods {
-					p.moved.Insert(keyOf(pod))
+					p.moved.Insert(cluster.KeyOf(pod))
 				}
 			}
 		}

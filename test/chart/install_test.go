@@ -15,7 +15,7 @@ import (
 
 	"github.com/dovetail/dovetail/api/crds"
 	"github.com/dovetail/dovetail/internal/sandbox/controlplane"
-	"github.com/dovetail/dovetail/internal/sandbox/install"
+	"github.com/dovetail/dovetail/internal/sandbox/controlplane/planetest"
 )
 
 // cluster is an API server of the test's own.
@@ -28,14 +28,8 @@ type cluster struct {
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
 	c := &cluster{tools: newTools(t)}
-	programs, err := install.Find(t.Context(), install.Options{Progress: t.Output()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if c.plane, err = controlplane.Start(t.Context(), controlplane.Options{Dir: t.TempDir(), Programs: programs, APIServerOnly: true}); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(c.plane.Stop)
+	plane, programs := planetest.Start(t, controlplane.Options{})
+	c.plane = plane
 	c.kubeconfig, c.kubectlPath = c.plane.Kubeconfig(), programs.Kubectl
 	return c
 }

@@ -17,22 +17,14 @@ import (
 	"github.com/dovetail/dovetail/api/crds"
 	"github.com/dovetail/dovetail/internal/sandbox/awssim"
 	"github.com/dovetail/dovetail/internal/sandbox/controlplane"
-	"github.com/dovetail/dovetail/internal/sandbox/install"
+	"github.com/dovetail/dovetail/internal/sandbox/controlplane/planetest"
 )
 
 // bareCluster is an API server and simulated AWS, for controllers that the test starts itself.
 func bareCluster(t *testing.T) (plane *controlplane.ControlPlane, controller func(env ...string) *exec.Cmd) {
 	t.Helper()
 	needSandbox(t)
-	programs, err := install.Find(t.Context(), install.Options{Progress: t.Output()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	plane, err = controlplane.Start(t.Context(), controlplane.Options{Dir: t.TempDir(), Programs: programs, APIServerOnly: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(plane.Stop)
+	plane, _ = planetest.Start(t, controlplane.Options{})
 	aws, err := awssim.New(awssim.Options{ClusterName: "bare", ClusterEndpoint: plane.Config.Host, ClusterCA: plane.Config.CAData})
 	if err != nil {
 		t.Fatal(err)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/dovetail/dovetail/internal/sandbox/controlplane"
-	"github.com/dovetail/dovetail/internal/sandbox/install"
+	"github.com/dovetail/dovetail/internal/sandbox/controlplane/planetest"
 	"github.com/dovetail/dovetail/internal/sandbox/process"
 )
 
@@ -21,15 +21,8 @@ var namespaces = []string{"default", "other", "system"}
 // would taint the nodes, which have no kubelet, and evict their pods.
 func startScheduler(t *testing.T) kubernetes.Interface {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("starts a control plane")
-	}
-	programs, err := install.Find(t.Context(), install.Options{Progress: t.Output()})
-	must(t, err)
+	plane, programs := planetest.Start(t, controlplane.Options{})
 	dir := t.TempDir()
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{Dir: dir, Programs: programs, APIServerOnly: true})
-	must(t, err)
-	t.Cleanup(plane.Stop)
 	scheduler, err := process.StartLogged(process.Spec{Path: programs.Scheduler, Dir: dir, Args: []string{
 		"--kubeconfig=" + plane.Kubeconfig(), "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000",
 	}}, filepath.Join(dir, "kube-scheduler.log"))

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/dovetail/dovetail/internal/sandbox/controlplane"
-	"github.com/dovetail/dovetail/internal/sandbox/install"
+	"github.com/dovetail/dovetail/internal/sandbox/controlplane/planetest"
 )
 
 // testCluster is a real API server with a running Simulator, and no other controller.
@@ -28,14 +28,7 @@ type testCluster struct {
 
 func startCluster(t testing.TB, runner Runner) *testCluster {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("starts a real API server")
-	}
-	programs := must(install.Find(t.Context(), install.Options{Progress: os.Stderr}))(t)
-	plane := must(controlplane.Start(t.Context(), controlplane.Options{
-		Dir: t.TempDir(), Programs: programs, APIServerOnly: true, KubeletAddressType: AddressType,
-	}))(t)
-	t.Cleanup(plane.Stop)
+	plane, _ := planetest.Start(t, controlplane.Options{KubeletAddressType: AddressType})
 	certificate, clientCAs, err := plane.KubeletCredentials()
 	check(t, err)
 
