@@ -55,7 +55,7 @@ func (d *disruptor) approach(s *shard, t target) bool {
 // gains most. It reports whether the budgets kept it from trying any node.
 func (d *disruptor) walk(queue []*Candidate, destinations []int32, mostNodes int, noLaunches bool) (blocked bool) {
 	tried := false
-	queue = slices.SortedStableFunc(slices.Values(queue), func(a, b *Candidate) int { return cmp.Compare(d.waste[b], d.waste[a]) })
+	queue = slices.SortedStableFunc(slices.Values(queue), func(a, b *Candidate) int { return cmp.Compare(d.urgency[b], d.urgency[a]) })
 	for {
 		size := len(queue)
 		queue = slices.DeleteFunc(slices.Clone(queue), func(c *Candidate) bool {

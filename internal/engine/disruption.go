@@ -156,9 +156,9 @@ type disruptor struct {
 	removed, leaving map[*Candidate]bool
 	// drifting marks the pools whose drifted nodes are being replaced.
 	drifting map[string]bool
-	// waste is the part of a ranked candidate's cost that its pods do not use.
-	waste map[*Candidate]float64
-	loads map[*Candidate]vector
+	// urgency says which of the ranked candidates that are to go should go first.
+	urgency map[*Candidate]float64
+	loads   map[*Candidate]load
 	// evictionPrice is what an eviction is taken to cost, in USD per hour.
 	evictionPrice float64
 	outcome       Outcome
@@ -170,8 +170,8 @@ func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 		indexOf:     make(map[*Node]int32, len(snapshot.Nodes)),
 		candidateAt: make([]*Candidate, len(snapshot.Nodes)),
 		receiving:   make([]bool, len(snapshot.Nodes)),
-		removed:     map[*Candidate]bool{}, leaving: map[*Candidate]bool{}, waste: map[*Candidate]float64{},
-		drifting: map[string]bool{}, loads: map[*Candidate]vector{},
+		removed:     map[*Candidate]bool{}, leaving: map[*Candidate]bool{}, urgency: map[*Candidate]float64{},
+		drifting: map[string]bool{}, loads: map[*Candidate]load{},
 	}
 	for i, node := range snapshot.Nodes {
 		d.indexOf[node] = int32(i)

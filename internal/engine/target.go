@@ -95,13 +95,13 @@ func (s *shard) top(count int) []bool {
 func (d *disruptor) fewestToKeep(s *shard) int {
 	homeless, room := d.dimensions.zero(), d.dimensions.zero()
 	for _, c := range s.candidates {
-		homeless.add(d.loadOf(c), 1)
+		homeless.add(d.loadOf(c).sum, 1)
 	}
 	for i, c := range s.candidates {
 		if homeless.fitsIn(room) {
 			return i
 		}
-		homeless.add(d.loadOf(c), -1)
+		homeless.add(d.loadOf(c).sum, -1)
 		// The bound keeps unlimited dimensions from overflowing.
 		for dimension, amount := range d.state.free(d.indexOf[c.Node]) {
 			room[dimension] += min(max(amount, 0), homeless[dimension])
@@ -110,14 +110,22 @@ func (d *disruptor) fewestToKeep(s *shard) int {
 	return len(s.candidates)
 }
 
-func (d *disruptor) loadOf(c *Candidate) vector {
-	if d.loads[c] == nil {
-		d.loads[c] = d.dimensions.zero()
+// load is what a candidate's pods need together, and the most that one needs of each resource.
+type load struct{ sum, largest vector }
+
+func (d *disruptor) loadOf(c *Candidate) load {
+	l, known := d.loads[c]
+	if !known {
+		l = load{d.dimensions.zero(), d.dimensions.zero()}
 		for _, group := range c.Pods {
-			d.loads[c].add(d.tasks[group.Pod].need, group.Count)
+			for dimension, amount := range d.tasks[group.Pod].need {
+				l.sum[dimension] += amount * int64(group.Count)
+				l.largest[dimension] = max(l.largest[dimension], amount)
+			}
 		}
+		d.loads[c] = l
 	}
-	return d.loads[c]
+	return l
 }
 
 // chooseTarget decides which of a ranked shard's nodes should stay. It may rank them anew.
@@ -211,12 +219,13 @@ func (d *disruptor) stickyHurdle(c *Candidate) float64 {
 // rank puts first the nodes that are most worth keeping for their price: those
 // whose room the pods can use, that are full already, and dear to empty.
 func (d *disruptor) rank(candidates []*Candidate) {
-	const fullness = 0.5
+	// Nodes with large pods go before others that waste more, while the keepers still have large gaps.
+	const fullness, bulkWeight = 0.5, 15
 	var rates tariff
 	rates.reset(len(d.dimensions.zero()))
 	var choices []choice
 	for _, c := range candidates {
-		load := d.loadOf(c)
+		load := d.loadOf(c).sum
 		rates.demand.add(load, 1)
 		room := slices.Clone(d.state.free(d.indexOf[c.Node]))
 		room.add(load, 1)
@@ -232,8 +241,9 @@ func (d *disruptor) rank(candidates []*Candidate) {
 	rates.solve(paid)
 	merits := make(map[*Candidate]float64, len(candidates))
 	for i, c := range candidates {
-		merits[c] = (rates.mostValue(choices[i].room) + fullness*rates.value(d.loads[c]) + d.stickyHurdle(c)) / c.cost()
-		d.waste[c] = c.cost() - rates.value(d.loads[c])
+		load := d.loadOf(c)
+		merits[c] = (rates.mostValue(choices[i].room) + fullness*rates.value(load.sum) + d.stickyHurdle(c)) / c.cost()
+		d.urgency[c] = c.cost() - rates.value(load.sum) + bulkWeight*rates.value(load.largest)
 	}
 	slices.SortStableFunc(candidates, func(a, b *Candidate) int { return cmp.Compare(merits[b], merits[a]) })
 }
