@@ -81,7 +81,7 @@ func (r *Review) Decide(round uint64) *Outcome {
 
 // Appraise weighs the consolidation of one node by itself. It returns nil if the node is no candidate.
 func (r *Review) Appraise(node *Node) *engine.Appraisal {
-	at := slices.IndexFunc(r.candidates, func(c *candidate) bool { return c.node.machine == node.machine })
+	at := slices.IndexFunc(r.candidates, func(c *candidate) bool { return c.node.machine == node.machine && !c.Held })
 	if at < 0 {
 		return nil
 	}

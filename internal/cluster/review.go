@@ -159,14 +159,14 @@ func (r *Review) addVerdict(verdict Verdict) {
 		return
 	}
 	r.Verdicts = append(r.Verdicts, verdict)
-	if verdict.Obstacle != nil {
+	node, held := verdict.Node, verdict.Obstacle != nil
+	if held && (verdict.Reason != engine.Underutilized || !verdict.Obstacle.brief || r.unsettled(node) != nil) {
 		return
 	}
-	node := verdict.Node
 	cargo := r.state.cargoOf(node)
 	c := &candidate{node: node, verdict: len(r.Verdicts) - 1, members: cargo.members, Candidate: &engine.Candidate{
 		Node: r.byName[node.Name], Pool: node.Pool, Reason: verdict.Reason,
-		Price: node.Price, Capacity: node.Capacity, Pods: cargo.pods, Evictions: cargo.evictions,
+		Price: node.Price, Capacity: node.Capacity, Pods: cargo.pods, Evictions: cargo.evictions, Held: held,
 	}}
 	for _, pod := range node.Pods {
 		if r.options.Moved != nil && r.options.Moved(pod) && IsMovable(pod) {

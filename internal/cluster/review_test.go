@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -26,6 +27,26 @@ func TestNextInLineTaintIsAHintAndNoTaint(t *testing.T) {
 	got := newHarness(t, claim, node).onlyNode()
 	if !got.Leaving || got.Closed || len(got.Taints) > 0 {
 		t.Errorf("the engine sees %+v", got)
+	}
+}
+
+func TestNodeThatWasJustChosenIsNotTakenToStay(t *testing.T) {
+	pool := newPool("{}")
+	pool.Spec.Disruption = karpv1.Disruption{ConsolidateAfter: "0s"}
+	h := newHarness(t, pool)
+	for name, pods := range map[string]int{"full": 6, "chosen": 1} {
+		claim := launched(poolClaim(name), "m5.2xlarge", "us-east-1a")
+		condition.SetTrue(claim, karpv1.ConditionInitialized, epoch.Add(time.Duration(1-pods)*time.Hour))
+		node := initialized(joined(claim, name))
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+		h.set(claim, node)
+		for i := range pods {
+			h.set(ownedBy(boundTo(pendingPod(fmt.Sprint(name, i), "1"), name), "ReplicaSet", "web"))
+		}
+	}
+	outcome := h.Review(h.catalogs, ReviewOptions{MinSaving: engine.DefaultMinSaving, ChosenFor: time.Minute}).Decide(0)
+	if len(outcome.Moves) > 0 || len(outcome.NextInLine) != 1 || outcome.NextInLine[0].Name != "chosen" {
+		t.Errorf("got %+v, want no move yet, and the nearly empty node next in line", outcome)
 	}
 }
 

@@ -38,6 +38,9 @@ type Obstacle struct {
 	Text string
 	// Until is when to look again, or zero if only a change to the cluster can lift it.
 	Until time.Time
+
+	// brief is set if the node has just been chosen for a pod that has since come.
+	brief bool
 }
 
 // IsPassing reports whether the obstacle is of a kind that usually lifts within moments.
@@ -192,7 +195,7 @@ func (r *Review) activityObstacle(node *Node) *Obstacle {
 	case awaitsPods:
 		return &Obstacle{Kind: ByActivity, Text: "pods are on their way to it", Until: r.now.Add(promiseFor)}
 	case r.now.Before(chosen.Add(r.options.ChosenFor)):
-		return &Obstacle{Kind: ByActivity, Text: "it has just been chosen for a pod", Until: chosen.Add(r.options.ChosenFor)}
+		return &Obstacle{Kind: ByActivity, Text: "it has just been chosen for a pod", Until: chosen.Add(r.options.ChosenFor), brief: true}
 	default:
 		return nil
 	}

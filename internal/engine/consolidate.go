@@ -52,14 +52,14 @@ func (d *disruptor) approach(s *shard, t target) bool {
 }
 
 // walk makes moves out of a queue of nodes, each from the run at the head that
-// gains most. It reports whether the budgets kept it from trying any node.
+// gains most. It reports whether the budgets or holds kept it from trying any node.
 func (d *disruptor) walk(queue []*Candidate, destinations []int32, mostNodes int, noLaunches bool) (blocked bool) {
 	tried := false
 	queue = slices.SortedStableFunc(slices.Values(queue), func(a, b *Candidate) int { return cmp.Compare(d.urgency[b], d.urgency[a]) })
 	for {
 		size := len(queue)
 		queue = slices.DeleteFunc(slices.Clone(queue), func(c *Candidate) bool {
-			return !d.available(c) || !d.budgets.allow(Underutilized, c)
+			return c.Held || !d.available(c) || !d.budgets.allow(Underutilized, c)
 		})
 		if len(queue) == 0 {
 			return size > 0 && !tried

@@ -177,6 +177,11 @@ func TestDisrupt(t *testing.T) {
 			},
 		},
 		{
+			name: "a full node is not emptied into one that is held for a moment", shapes: []*engine.Shape{large},
+			nodes:  []running{{shape: "large", pods: 7}, {shape: "large", pods: 1}},
+			adjust: func(_ *fleet, review *engine.Review) { review.Candidates[1].Held = true },
+		},
+		{
 			name: "a node's own least saving holds it", shapes: sizes, nodes: []running{{shape: "large", pods: 2}},
 			adjust: func(_ *fleet, review *engine.Review) { review.Candidates[0].MinSaving = 0.3 },
 		},

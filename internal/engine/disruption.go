@@ -38,6 +38,9 @@ type Candidate struct {
 	Moved float64
 	// MinSaving is the least, in USD per hour, that removing the node has to save.
 	MinSaving float64
+	// Held marks an Underutilized node that may not go for a few seconds yet.
+	// Left out, it would be taken for one that stays, and fuller nodes be emptied into it.
+	Held bool
 }
 
 func (c *Candidate) cost() float64 { return c.Price + c.DiskPrice + nodeFee }

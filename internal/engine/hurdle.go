@@ -3,6 +3,8 @@ package engine
 const (
 	// evictionFactor is what evicting a pod has to save, in least savings on the average pod's share of the bill.
 	evictionFactor = 4
+	// A pod is no dearer to evict for being large, so the factor falls to largePodFactor where it would ask for more than ampleSaving, in USD per hour.
+	largePodFactor, ampleSaving = 2, 0.01
 	// maxEvictionShare caps the price of a node's evictions, so that a node of many tiny pods can still go.
 	maxEvictionShare = 0.35
 )
@@ -18,7 +20,8 @@ func priceEviction(review Review) float64 {
 		used += c.cost() * (1 - min(max(min(idle(CPU), idle(Memory)), 0), 1))
 		evictions += c.Evictions
 	}
-	return evictionFactor * review.MinSaving * used / max(evictions, 1)
+	least := review.MinSaving * used / max(evictions, 1)
+	return min(evictionFactor*least, max(largePodFactor*least, ampleSaving))
 }
 
 // hurdle is what removing a node has to save to be worth its evictions.

@@ -84,19 +84,26 @@ func (c *Controller) advance(ctx context.Context) error {
 }
 
 // enforceLimits calls off the moves that have run out of time, and the youngest
-// of those that a budget has closed on since they began.
+// of those that a budget has closed on since they began. A move that has yet to
+// be marked also gives way to whatever has used up the budget meanwhile.
 func (c *Controller) enforceLimits(ctx context.Context) {
 	type account struct {
 		pool   string
 		reason engine.Reason
 	}
 	allowances, charged := c.State.Allowances(), map[account]int{}
+	toMark := map[string]int{}
 	for _, m := range c.moves {
 		nodes, fits := c.State.Remaining(m.Move), true
 		for _, node := range nodes {
 			at := account{node.Pool, m.Reason}
 			charged[at]++
-			fits = fits && allowances[at.pool] != nil && charged[at] <= allowances[at.pool].Allowed[at.reason]
+			if !node.IsOut() && !node.IsMarked() {
+				toMark[at.pool]++
+			}
+			a := allowances[at.pool]
+			fits = fits && a != nil && charged[at] <= a.Allowed[at.reason] &&
+				(!m.markedAt.IsZero() || a.Used()+toMark[at.pool] <= a.Allowed[at.reason])
 		}
 		switch age := c.Clock.Since(m.started); {
 		case !fits:

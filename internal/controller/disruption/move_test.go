@@ -2,12 +2,14 @@ package disruption
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/env/envtest"
@@ -82,6 +84,28 @@ func TestMoveIsUndone(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUnmarkedMoveGivesWayToAFailedNode(t *testing.T) {
+	scenario(t, func(h *harness) {
+		h.setBudgets(karpv1.Budget{Nodes: "1"})
+		h.machine("first", "large", h.deploy(&app{name: "web", cpu: "1"}))
+		h.machine("other", "large", h.deploy(&app{name: "job", cpu: "7", protected: true}))
+		var refused atomic.Bool
+		h.refuseWrites(func(_ string, object client.Object) error {
+			if claim, ok := object.(*karpv1.NodeClaim); !ok || !condition.IsTrue(claim, karpv1.ConditionDisruptionReason) {
+				return nil
+			}
+			refused.Store(true)
+			return errors.New("the API server is overloaded")
+		})
+		h.start()
+		h.until("marking", time.Minute, refused.Load)
+		envtest.Edit(h.World, h.look().nodes["node-other"], func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionUnknown })
+		h.refuse.Store(nil)
+		h.pass(time.Minute)
+		h.wantMarks(0, 0)
+	})
 }
 
 func TestReplacementThatNeverStartsIsGivenUpAndRemoved(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"testing/synctest"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -353,6 +354,8 @@ const takenByAWS = "test/interrupted"
 
 func (h *harness) interrupt(claim *karpv1.NodeClaim) {
 	envtest.Edit(h.World, claim, func(c *karpv1.NodeClaim) { metav1.SetMetaDataAnnotation(&c.ObjectMeta, takenByAWS, "true") })
+	// The edit wakes the controller, which cannot know of a deletion between its look and its write.
+	synctest.Wait()
 	h.Remove(claim)
 }
 
