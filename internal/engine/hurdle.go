@@ -34,7 +34,7 @@ func (d *disruptor) hurdleAt(c *Candidate, evictionPrice float64) float64 {
 
 // reluctance is what more it has to save because its pods have only just been moved.
 func (d *disruptor) reluctance(c *Candidate) float64 {
-	const repeatFactor, maxShare = 3, 0.5
+	const repeatFactor, maxShare = 4, 0.7
 	return min(repeatFactor*d.evictionPrice*c.Moved, maxShare*c.cost())
 }
 
