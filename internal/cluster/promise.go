@@ -42,6 +42,18 @@ type wave struct {
 	moving bool
 }
 
+// AwaitingBinding counts the pods that have been planned onto a node and are not bound yet.
+func (s *State) AwaitingBinding() (pods int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for e := range s.unbound {
+		if e.promise != nil {
+			pods++
+		}
+	}
+	return pods
+}
+
 func (s *State) promiseTo(m *machine, e *entry, w *wave, labels map[string]string) {
 	e.promise = &promise{machine: m, wave: w, labels: labels, launched: m.wave == s.waves && m.node == nil}
 	m.promised = append(m.promised, e)

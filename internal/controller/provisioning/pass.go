@@ -24,6 +24,9 @@ const (
 	createTimeout = 30 * time.Second
 	metricsLabel  = "provisioner"
 	provisioned   = "provisioned"
+	// With burstPods planned and not yet bound, a busy scheduler hands over more
+	// pods, and leftovers, a few at a time. A plan for each few would launch many small nodes.
+	burstPods = 200
 )
 
 // supply is what one pass may launch from.
@@ -57,6 +60,9 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		p.Metrics.SchedulingDuration.WithLabelValues(metricsLabel).Observe(took.Seconds())
 		p.logPlan(ctx, decision, plan.Price(), took)
 		p.State.Commit(decision)
+		if len(decision.Launches) > 0 && p.State.AwaitingBinding() >= burstPods {
+			p.window.pace(start)
+		}
 		p.Launch(ctx, decision.Launches, provisioned)
 		p.reportBarren(supply, &snapshot.Snapshot)
 	}

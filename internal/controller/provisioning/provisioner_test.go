@@ -120,6 +120,22 @@ func TestSteadyArrivalsCannotPostponeAPass(t *testing.T) {
 	})
 }
 
+func TestPodsThatTrickleInDuringABurstShareANode(t *testing.T) {
+	scenario(t, func(h *harness) {
+		h.Add(envtest.Pool("default"))
+		h.addPods("burst", burstPods, "2")
+		h.pass(time.Second)
+		first := len(h.Claims())
+		for i := range 4 {
+			h.addPods(fmt.Sprint("late", i), 1, "4")
+			h.pass(2 * time.Second)
+		}
+		h.wantClaims(map[string]int{"default": first})
+		h.pass(2 * time.Second)
+		h.wantClaims(map[string]int{"default": first + 1})
+	})
+}
+
 func TestImpossiblePodsDelayNobodyAndAreToldWhy(t *testing.T) {
 	scenario(t, func(h *harness) {
 		h.Add(envtest.Pool("default"))

@@ -15,6 +15,15 @@ type window struct {
 	firstPod, lastPod time.Time
 	// wanted is a pass that can wait for a batch in progress; urgent is one that cannot.
 	wanted, urgent time.Time
+	// pacedUntil holds back all but urgent passes.
+	pacedUntil time.Time
+}
+
+// pace lets pods gather for the longest time, however they trickle in.
+func (w *window) pace(now time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.pacedUntil = now.Add(w.longest)
 }
 
 func (w *window) addPod(now time.Time) {
@@ -43,6 +52,9 @@ func (w *window) take(now time.Time) time.Duration {
 	due := w.wanted
 	if !w.firstPod.IsZero() {
 		due = earliest(w.lastPod.Add(w.idle), w.firstPod.Add(w.longest))
+	}
+	if due.Before(w.pacedUntil) {
+		due = w.pacedUntil
 	}
 	if due = earliest(due, w.urgent); now.Before(due) {
 		return due.Sub(now)
