@@ -23,7 +23,8 @@ const sharedParts = 4096
 // reads: managed fields, a node's images, and most of a pod. Replicas then
 // share in memory what they have in common.
 //
-// It changes its argument, and may be applied twice. Such objects may be patched, but an update would write the losses back.
+// It changes its argument, and may be applied twice. Such objects may be
+// patched, but an update would write the losses back.
 func NewTransform() cache.TransformFunc {
 	specs, metas := lru.New(sharedParts), lru.New(sharedParts)
 	return func(object any) (any, error) {

@@ -3,7 +3,8 @@ package engine
 const (
 	// evictionFactor is what evicting a pod has to save, in least savings on the average pod's share of the bill.
 	evictionFactor = 4
-	// A pod is no dearer to evict for being large, so the factor falls to largePodFactor where it would ask for more than ampleSaving, in USD per hour.
+	// A pod is no dearer to evict for being large, so the factor falls to
+	// largePodFactor where it would ask for more than ampleSaving USD per hour.
 	largePodFactor, ampleSaving = 2, 0.01
 	// maxEvictionShare caps the price of a node's evictions, so that a node of many tiny pods can still go.
 	maxEvictionShare = 0.35
