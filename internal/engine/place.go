@@ -180,7 +180,11 @@ func (a *attempt) takes(node int32, s *stance, most int) int {
 	if !s.need.fitsIn(free) {
 		return 0
 	}
-	return a.welcomes(s, a.countsOn(node), min(most, s.need.timesIn(free)))
+	// One pod fits, and dividing is slow.
+	if most > 1 {
+		most = min(most, s.need.timesIn(free))
+	}
+	return a.welcomes(s, a.countsOn(node), most)
 }
 
 // makeRoom readies a new node for more pods, with another type if need be.

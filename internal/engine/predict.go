@@ -85,13 +85,13 @@ func (a *attempt) placeAsScheduler(j *job, cells []int, cursors []cursor) bool {
 }
 
 func (a *attempt) collectBids(s *stance, cells []int, cursors []cursor) []bid {
-	bids, anyHost := a.scratchBids[:0], len(s.caps)+len(s.attachments) == 0
+	bids := a.scratchBids[:0]
 	for _, i := range cells {
 		c, at := s.cells[i], &cursors[i]
 		first := len(bids)
 		for _, node := range a.destinations[at.node:] {
-			if free := a.free(node); s.need.fitsIn(free) && c.hasNode(node) && (anyHost || a.welcomes(s, a.countsOn(node), 1) > 0) {
-				bids = append(bids, bid{cell: c, node: node, zone: a.sizes[node].zone, fit: a.sizes[node].fit(free, s.need)})
+			if c.hasNode(node) && a.takes(node, s, 1) > 0 {
+				bids = append(bids, bid{cell: c, node: node, zone: a.sizes[node].zone, fit: a.sizes[node].fit(a.free(node), s.need)})
 			} else if len(bids) == first {
 				at.node++
 			}
