@@ -242,10 +242,16 @@ func fitsNow(allowances map[string]*cluster.Allowance, m *move, removals []*remo
 	return true
 }
 
+// approve charges a move to the step's allowances. A step's deletions land in
+// any order, so those approved after this one must fit its budget too.
 func (c *Controller) approve(m *move, removals []*removal, allowances map[string]*cluster.Allowance) {
 	for _, r := range removals {
+		a := allowances[r.node.Pool]
 		if !r.node.IsOut() {
-			allowances[r.node.Pool].Out++
+			a.Out++
+		}
+		for reason, allowed := range a.Allowed {
+			a.Allowed[reason] = min(allowed, a.Allowed[m.Reason])
 		}
 	}
 	if !m.deleting {

@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"testing"
@@ -105,6 +106,46 @@ func TestUnmarkedMoveGivesWayToAFailedNode(t *testing.T) {
 		h.refuse.Store(nil)
 		h.pass(time.Minute)
 		h.wantMarks(0, 0)
+	})
+}
+
+// slowDeletes calls before ahead of each deletion. Unlike a hook of the world, it holds no lock and may sleep.
+type slowDeletes struct {
+	client.Client
+	before func(client.Object) error
+}
+
+func (s slowDeletes) Delete(ctx context.Context, object client.Object, options ...client.DeleteOption) error {
+	if err := s.before(object); err != nil {
+		return err
+	}
+	return s.Client.Delete(ctx, object, options...)
+}
+
+func TestDeletionsOfOneStepFitEachOthersBudgets(t *testing.T) {
+	scenario(t, func(h *harness) {
+		h.setBudgets(karpv1.Budget{Nodes: "2"}, karpv1.Budget{Nodes: "1", Reasons: []karpv1.DisruptionReason{karpv1.DisruptionReason(engine.Drifted)}})
+		drifted, _ := h.machine("drifted", "small", h.deploy(&app{name: "web", cpu: "2"}))
+		job := h.deploy(&app{name: "job", cpu: "2", protected: true})
+		h.machine("emptied", "small", job)
+		// Slow refusals make both moves due in one step, where the stricter one's deletion lands last.
+		accepting := time.Now().Add(2 * time.Minute)
+		h.Client = slowDeletes{h.Client, func(object client.Object) error {
+			if time.Now().Before(accepting) {
+				time.Sleep(2 * lookEvery)
+				return errors.New("the API server is away")
+			}
+			if object.GetName() == drifted.Name {
+				time.Sleep(time.Millisecond)
+			}
+			return nil
+		}}
+		h.start()
+		h.driftOne(drifted)
+		h.pass(time.Minute)
+		job.replicas = 0
+		h.until("both marked", time.Minute, func() bool { return h.disrupted() == 2 })
+		h.until("both gone", 3*time.Minute, func() bool { return h.left("drifted", "emptied") == 0 })
 	})
 }
 
