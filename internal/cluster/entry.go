@@ -79,6 +79,9 @@ func (s *State) updatePod(e *entry, pod *corev1.Pod, described *spec) {
 	if nominated := pod.Status.NominatedNodeName; nominated != e.pod.Status.NominatedNodeName && nominated != e.ownNomination {
 		e.ownNomination = ""
 	}
+	if !s.waiting.Has(e) && IsPending(pod) {
+		s.lastRefusal = s.clock.Now()
+	}
 	s.unindex(e)
 	previous := e.spec
 	e.pod, e.spec = pod, s.interner.holdSpec(described)

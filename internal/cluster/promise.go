@@ -42,18 +42,6 @@ type wave struct {
 	moving bool
 }
 
-// AwaitingBinding counts the pods that have been planned onto a node and are not bound yet.
-func (s *State) AwaitingBinding() (pods int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for e := range s.unbound {
-		if e.promise != nil {
-			pods++
-		}
-	}
-	return pods
-}
-
 func (s *State) promiseTo(m *machine, e *entry, w *wave, labels map[string]string) {
 	e.promise = &promise{machine: m, wave: w, labels: labels, launched: m.wave == s.waves && m.node == nil}
 	m.promised = append(m.promised, e)
@@ -130,7 +118,7 @@ func (p *promise) changedDomain(pod *engine.Pod, labels map[string]string) bool 
 }
 
 // lapseTime is zero while nothing but an event can end the promise.
-func (s *State) lapseTime(e *entry) time.Time {
+func (s *State) lapseTime(e *entry, burst bool) time.Time {
 	p := e.promise
 	since := p.wave.lastBind
 	if !p.broken {
@@ -138,6 +126,9 @@ func (s *State) lapseTime(e *entry) time.Time {
 			return time.Time{}
 		}
 		since = later(since, p.machine.initializedAt)
+		if burst && s.lastBind.After(since) {
+			since = since.Add(min(s.lastBind.Sub(since), burstPatience))
+		}
 	}
 	deadline := since.Add(promiseFor)
 	// A sibling that went to another zone than planned may have used up this pod's turn there.
@@ -163,9 +154,10 @@ func later(a, b time.Time) time.Time {
 // lapsePromises ends the promises whose time is up, and returns when the next one is.
 func (s *State) lapsePromises(now time.Time) (next time.Time) {
 	var lapsed []*entry
+	burst := s.inBurst()
 	for _, m := range s.sortedMachines() {
 		for _, e := range m.promised {
-			switch at := s.lapseTime(e); {
+			switch at := s.lapseTime(e, burst); {
 			case at.IsZero():
 			case !at.After(now):
 				lapsed = append(lapsed, e)
@@ -197,9 +189,10 @@ func (s *State) nominatedByScheduler(e *entry) bool {
 // nominations that it left on starting nodes.
 func (s *State) recoverPromises(now time.Time) {
 	var nominated []*entry
-	for e := range s.waiting {
+	for e := range s.unbound {
 		m := s.nodes[e.pod.Status.NominatedNodeName]
-		if e.promise == nil && m != nil && m.claim != nil && !m.initialized() && !m.closed() && m.node.Name != e.ownNomination {
+		if e.promise == nil && m != nil && m.claim != nil && !m.initialized() && !m.closed() && m.node.Name != e.ownNomination &&
+			(s.waiting.Has(e) || isQueued(e.pod)) {
 			nominated = append(nominated, e)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
@@ -137,10 +138,11 @@ func (s *State) newReview(catalogs map[string]*engine.Catalog, options ReviewOpt
 		r.snapshot.Nodes[i], r.places[own], r.byName[node.Name] = own, node, own
 	}
 	var unscheduled []*entry
+	backlog := sets.New(s.backlog(r.now)...)
 	for e := range s.unbound {
 		r.nominated[e.pod.Status.NominatedNodeName] = true
 		fresh := r.now.Sub(e.pod.CreationTimestamp.Time) < unscheduledFor
-		if fresh && !s.waiting.Has(e) && IsMovable(e.pod) && len(e.pod.Spec.SchedulingGates) == 0 {
+		if fresh && e.promise == nil && !s.waiting.Has(e) && !backlog.Has(e) && IsMovable(e.pod) && len(e.pod.Spec.SchedulingGates) == 0 {
 			unscheduled = append(unscheduled, e)
 		}
 	}

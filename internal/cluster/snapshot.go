@@ -76,7 +76,7 @@ func (s *State) snapshot(catalogs map[string]*engine.Catalog) *Snapshot {
 	}
 	s.chargePools(snapshot)
 	stranded := s.addNodes(snapshot, catalogs, now)
-	needy := snapshot.skipResting(sortEntries(append(s.needingNodes(), stranded...)), now)
+	needy := snapshot.skipResting(sortEntries(slices.Concat(s.needingNodes(), s.backlog(now), stranded)), now)
 	snapshot.addPending(allotment.serve(snapshot, needy))
 	return snapshot
 }

@@ -74,8 +74,8 @@ type State struct {
 	nodesByProvider  map[string]*machine // Nodes that have no claim
 	deleted          map[types.UID]time.Time
 	waves            uint64
-	// lastBind is when a promised pod was last bound.
-	lastBind time.Time
+	// lastBind is when a promised pod was last bound, and lastRefusal when a pod was last found unschedulable.
+	lastBind, lastRefusal time.Time
 }
 
 // New returns the state of an empty cluster.

@@ -24,9 +24,6 @@ const (
 	createTimeout = 30 * time.Second
 	metricsLabel  = "provisioner"
 	provisioned   = "provisioned"
-	// With burstPods planned and not yet bound, a busy scheduler hands over more
-	// pods, and leftovers, a few at a time. A plan for each few would launch many small nodes.
-	burstPods = 200
 )
 
 // supply is what one pass may launch from.
@@ -60,7 +57,8 @@ func (p *Provisioner) pass(ctx context.Context) error {
 		p.Metrics.SchedulingDuration.WithLabelValues(metricsLabel).Observe(took.Seconds())
 		p.logPlan(ctx, decision, plan.Price(), took)
 		p.State.Commit(decision)
-		if len(decision.Launches) > 0 && p.State.AwaitingBinding() >= burstPods {
+		// A busy scheduler hands over leftovers a few at a time. A plan for each few would launch many small nodes.
+		if len(decision.Launches) > 0 && p.State.InBurst() {
 			p.window.pace(start)
 		}
 		p.Launch(ctx, decision.Launches, provisioned)

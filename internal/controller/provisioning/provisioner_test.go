@@ -17,6 +17,7 @@ import (
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	"github.com/dovetail/dovetail/api/condition"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
+	"github.com/dovetail/dovetail/internal/cluster"
 	"github.com/dovetail/dovetail/internal/controller/env/envtest"
 	"github.com/dovetail/dovetail/internal/controller/kube"
 	"github.com/dovetail/dovetail/internal/engine"
@@ -123,7 +124,7 @@ func TestSteadyArrivalsCannotPostponeAPass(t *testing.T) {
 func TestPodsThatTrickleInDuringABurstShareANode(t *testing.T) {
 	scenario(t, func(h *harness) {
 		h.Add(envtest.Pool("default"))
-		h.addPods("burst", burstPods, "2")
+		h.addPods("burst", cluster.BurstPods, "2")
 		h.pass(time.Second)
 		first := len(h.Claims())
 		for i := range 4 {

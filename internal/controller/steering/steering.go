@@ -96,7 +96,7 @@ func (s *Steerer) Planned() {
 func (s *Steerer) Observe(before, after client.Object) {
 	switch object := after.(type) {
 	case *corev1.Pod:
-		if old, _ := before.(*corev1.Pod); cluster.IsPending(object) && (old == nil || !cluster.IsPending(old)) {
+		if old, _ := before.(*corev1.Pod); cluster.IsPending(object) && (old == nil || !cluster.IsPending(old)) && !s.State.IsPromised(object) {
 			s.unplanned.Add(1)
 		}
 		if object.Spec.NodeName == "" {
