@@ -372,13 +372,19 @@ func without(snapshot *engine.Snapshot, move engine.Move) *engine.Snapshot {
 }
 
 func BenchmarkDisrupt(b *testing.B) {
-	for _, nodes := range []int{300, 500, 5000} {
-		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
-			f := looseFleet(b, nodes)
-			snapshot, review := f.snapshot(), f.review(0.1)
+	// One small fleet stays in the processor's caches from one decision to the next. Ten in turn do not, like the large one.
+	for _, size := range []struct{ nodes, fleets int }{{300, 1}, {500, 1}, {500, 10}, {5000, 1}} {
+		b.Run(fmt.Sprintf("nodes=%d/fleets=%d", size.nodes, size.fleets), func(b *testing.B) {
+			var f *fleet
+			var decisions []func() *engine.Outcome
+			for range size.fleets {
+				f = looseFleet(b, size.nodes)
+				snapshot, review := f.snapshot(), f.review(0.1)
+				decisions = append(decisions, func() *engine.Outcome { return engine.Disrupt(snapshot, review) })
+			}
 			var outcome *engine.Outcome
-			for b.Loop() {
-				outcome = engine.Disrupt(snapshot, review)
+			for i := 0; b.Loop(); i++ {
+				outcome = decisions[i%size.fleets]()
 			}
 			b.ReportMetric(float64(len(f.machines)), "nodes")
 			b.ReportMetric(float64(len(f.replicas())), "pods")
