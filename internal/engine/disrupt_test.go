@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +30,15 @@ func priced(name string, cores int64, capacityType string, price float64) *engin
 func soldOutShape(shape *engine.Shape) *engine.Shape {
 	shape.Offerings[0].Available = false
 	return shape
+}
+
+const hugePages = "hugepages-2Mi"
+
+func withHugePages(plain *engine.Shape) *engine.Shape {
+	shape := *plain
+	shape.Allocatable = maps.Clone(plain.Allocatable)
+	shape.Allocatable[hugePages] = 4096 * enginetest.MiB
+	return &shape
 }
 
 func spotTypes(count int) (shapes []*engine.Shape) {
@@ -100,6 +110,12 @@ func TestDisrupt(t *testing.T) {
 		{
 			name: "a node shrinks", shapes: sizes, nodes: []running{{shape: "large", pods: 2}},
 			want: []string{"Underutilized [node-1] -> [small]"},
+		},
+		{
+			name: "a node shrinks only to a type that has its pods' huge pages", shapes: []*engine.Shape{small, withHugePages(medium), withHugePages(large)},
+			nodes:  []running{{shape: "large", pods: 2}},
+			adjust: func(f *fleet, _ *engine.Review) { f.machines[0].replicas[0].pod.Requests[hugePages] = 100 * enginetest.MiB },
+			want:   []string{"Underutilized [node-1] -> [medium]"},
 		},
 		{
 			name: "one large node is split into two cheaper ones", shapes: []*engine.Shape{medium, priced("dear", 8, engine.OnDemand, 0.8)},

@@ -96,6 +96,39 @@ func TestTakeover(t *testing.T) {
 	}
 }
 
+// TestTakeoverOfAMove switches controllers, in each direction, while a drifted node waits for its replacement.
+func TestTakeoverOfAMove(t *testing.T) {
+	c := newTakeover(t)
+	launched := c.box.AWS.Watch(t.Context())
+	c.apply(c.read("testdata/takeover.yaml"))
+	c.run("mover", "busy", 1)
+	c.awaitSettled()
+	for round, successor := range [][]string{{binary, "controller"}, {os.Getenv("KARPENTER_BINARY")}} {
+		old := c.nodes()[0].Name
+		c.kubectl(nil, "patch", "nodepool", "busy", "--type=merge", "--patch", fmt.Sprintf(`{"spec": {"template": {"metadata": {"labels": {"round": "%d"}}}}}`, round))
+		c.await(func() string {
+			if len(c.instanceIDs()) < 2 {
+				return "no replacement has been launched"
+			}
+			return ""
+		})
+		if nodes := c.nodes(); len(nodes) != 1 || len(nodes[0].Spec.Taints) == 0 {
+			t.Fatal("the switch does not come between the taint and the replacement")
+		}
+		c.passLease(successor)
+		c.await(func() string {
+			if nodes := c.nodes(); len(nodes) != 1 || nodes[0].Name == old || len(nodes[0].Spec.Taints) > 0 {
+				return old + " has not given way to one node without taints"
+			}
+			return ""
+		})
+		c.awaitSettled()
+	}
+	if got := countInstances(launched); got != 3 {
+		t.Errorf("%d instances were launched for a node and two replacements", got)
+	}
+}
+
 func newTakeover(t *testing.T) *takeover {
 	c := &takeover{cluster: newPeerCluster(t, sandbox.Options{
 		ControllerEnv:   map[string]string{"DISABLE_LEADER_ELECTION": "false", "FEATURE_GATES": "ReservedCapacity=true"},
@@ -231,13 +264,6 @@ func (c *takeover) startLaunches(round string) {
 }
 
 func (c *takeover) switchTo(command []string) {
-	holder := func() string {
-		var lease coordinationv1.Lease
-		if err := c.client.Get(c.Context(), client.ObjectKey{Namespace: sandbox.ControllerNamespace, Name: "karpenter-leader-election"}, &lease); err != nil {
-			c.Fatal(err)
-		}
-		return ptr.Deref(lease.Spec.HolderIdentity, "")
-	}
 	var unanswered, booting, draining int
 	for _, claim := range c.claims() {
 		switch {
@@ -252,6 +278,18 @@ func (c *takeover) switchTo(command []string) {
 	if unanswered == 0 || booting == 0 || draining == 0 {
 		c.Errorf("the switch comes too late: %d launches are unanswered, %d nodes boot and %d drain", unanswered, booting, draining)
 	}
+	c.Logf("%d launches are unanswered, %d nodes boot and %d drain", unanswered, booting, draining)
+	c.passLease(command)
+}
+
+func (c *takeover) passLease(command []string) {
+	holder := func() string {
+		var lease coordinationv1.Lease
+		if err := c.client.Get(c.Context(), client.ObjectKey{Namespace: sandbox.ControllerNamespace, Name: "karpenter-leader-election"}, &lease); err != nil {
+			c.Fatal(err)
+		}
+		return ptr.Deref(lease.Spec.HolderIdentity, "")
+	}
 	previous, start := holder(), time.Now()
 	if err := c.box.SwitchController(c.Context(), command...); err != nil {
 		c.Fatal(err)
@@ -262,8 +300,7 @@ func (c *takeover) switchTo(command []string) {
 		}
 		return ""
 	})
-	c.Logf("%s leads after %s; %d launches were unanswered, %d nodes booted and %d drained",
-		filepath.Base(command[0]), time.Since(start).Round(time.Second), unanswered, booting, draining)
+	c.Logf("%s leads after %s", filepath.Base(command[0]), time.Since(start).Round(time.Second))
 }
 
 // checkDriftIsJudged shows that a fleet without drift is the leader's verdict, not its silence. It also has the leader

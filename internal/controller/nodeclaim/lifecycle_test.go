@@ -203,6 +203,14 @@ func TestConsolidatableFollowsPodEvents(t *testing.T) {
 		consolidateAfter(karpv1.Never)
 		h.pass(0)
 		h.wantCondition(claim, karpv1.ConditionConsolidatable, "")
+
+		job := envtest.Running("job", node)
+		h.Add(job)
+		h.pass(30 * time.Second)
+		envtest.Edit(h.World, job, func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })
+		finished := time.Now()
+		h.pass(5 * time.Second)
+		h.want(lastEvent().Equal(finished), "a pod's end counts, even under Never")
 	})
 }
 
