@@ -367,6 +367,18 @@ func TestNodeWhosePodsNeverRestIsConsolidatedInTheEnd(t *testing.T) {
 	})
 }
 
+func TestNothingIsConsolidatedUntilABurstIsBound(t *testing.T) {
+	scenario(t, func(h *harness) {
+		h.bootTime = 3 * time.Minute
+		h.machine("first", "large", h.deploy(&app{name: "web", cpu: "1", alone: true}))
+		h.deploy(&app{name: "burst", cpu: "7500m", replicas: cluster.BurstPods})
+		h.start()
+		h.pass(h.bootTime - 10*time.Second)
+		h.wantMarks(0, 0)
+		h.until("consolidating", time.Minute, func() bool { return h.disrupted() > 0 })
+	})
+}
+
 func TestRolloutIsNotSpareRoom(t *testing.T) {
 	scenario(t, func(h *harness) {
 		web := h.deploy(&app{name: "web", cpu: "1"})

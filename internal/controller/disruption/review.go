@@ -108,8 +108,12 @@ func (c *Controller) reviewIfDue(ctx context.Context) error {
 	}
 	c.successors.forgetOld(now)
 	options := c.reviewOptions()
-	calm := now.Sub(s.stirredAt) >= calmAfter
-	options.OnlyEmpty = !calm && now.Sub(s.owedSince) < restlessFor || c.orphansStarting(now)
+	calm, patience := now.Sub(s.stirredAt) >= calmAfter, restlessFor
+	// Until a burst is bound, nobody knows which nodes it leaves room on.
+	if c.State.InBurst() {
+		calm, patience = false, reviewEvery
+	}
+	options.OnlyEmpty = !calm && now.Sub(s.owedSince) < patience || c.orphansStarting(now)
 	options.Ripening = s.ripening
 	if calm {
 		options.Lookahead = lookahead

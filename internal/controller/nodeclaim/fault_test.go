@@ -109,6 +109,29 @@ func TestInstanceThatEC2ShowsLateIsNotTakenForGone(t *testing.T) {
 	})
 }
 
+func TestNodeJoinsWhileTheCacheLags(t *testing.T) {
+	scenario(t, func(h *harness) {
+		claim, node := envtest.Claim("a"), envtest.Joined("a")
+		h.holding = true
+		h.Add(node)
+		envtest.Edit(h.World, node, func(n *corev1.Node) { n.Labels["changed"] = "since" })
+		h.lag(envtest.Joined("a"))
+		var writes int
+		h.Refuse(func(_ string, object client.Object) error {
+			if _, isNode := object.(*corev1.Node); isNode {
+				writes++
+			}
+			return nil
+		})
+		h.Add(claim)
+		h.pass(20 * time.Second)
+		h.holding = false
+		h.pass(time.Second)
+		h.wantCondition(claim, karpv1.ConditionInitialized, "True")
+		h.want(writes <= 4, "the Node is not written again and again")
+	})
+}
+
 func TestStaleCacheCutsNoDrainShort(t *testing.T) {
 	open := func(h *harness) (*karpv1.NodeClaim, *corev1.Node) { return h.machine("a") }
 	for name, c := range map[string]struct {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -133,6 +134,9 @@ func awaitNode(m *machine) {
 
 // joinNode writes the Node once, however many steps it is ready for.
 func (l *Lifecycle) joinNode(ctx context.Context, m *machine, node *corev1.Node) error {
+	if m.joining != nil && isOlder(node.ResourceVersion, m.joining.ResourceVersion) {
+		node = m.joining
+	}
 	if !m.is(karpv1.ConditionRegistered) {
 		if known, err := l.completeLabels(ctx, m); !known {
 			return err
@@ -145,7 +149,7 @@ func (l *Lifecycle) joinNode(ctx context.Context, m *machine, node *corev1.Node)
 			return err
 		}
 	}
-	_, err := l.EditNode(ctx, node, func(node *corev1.Node) {
+	edited, err := l.EditNode(ctx, node, func(node *corev1.Node) {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, awsv1.LabelNodeClass, m.claim.Spec.NodeClassRef.Name)
 		if !m.is(karpv1.ConditionRegistered) {
 			l.register(m, node)
@@ -157,6 +161,14 @@ func (l *Lifecycle) joinNode(ctx context.Context, m *machine, node *corev1.Node)
 			l.checkCapacity(m, node)
 		}
 	})
+	switch {
+	case apierrors.IsConflict(err):
+		m.joining, _ = l.liveNode(ctx, m, node.Name) // The cache will do if this fails.
+	case m.is(karpv1.ConditionInitialized):
+		m.joining = nil
+	default:
+		m.joining = edited
+	}
 	return err
 }
 

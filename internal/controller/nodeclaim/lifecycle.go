@@ -78,6 +78,9 @@ type memory struct {
 	launchFailures int
 	retryLaunchAt  time.Time
 	bootCheckAt    time.Time
+	// joining is the Node as it was last written or read, until it is initialized.
+	// In a burst the cache lags, and each write based on it would conflict.
+	joining *corev1.Node
 }
 
 // machine is one reconciliation of one claim.
@@ -172,10 +175,15 @@ func (l *Lifecycle) remember(name string, claim *karpv1.NodeClaim) *memory {
 		known = &memory{uid: claim.UID, version: claim.ResourceVersion}
 		l.memories[name] = known
 	}
-	if order, err := resourceversion.CompareResourceVersion(claim.ResourceVersion, known.version); err == nil && order < 0 {
+	if isOlder(claim.ResourceVersion, known.version) {
 		return nil
 	}
 	return known
+}
+
+func isOlder(version, other string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, other)
+	return err == nil && order < 0
 }
 
 func (l *Lifecycle) advance(ctx context.Context, m *machine) error {
