@@ -26,7 +26,7 @@ import (
 func TestObservingBesideKarpenter(t *testing.T) {
 	c := newPeerCluster(t, sandbox.Options{BootDelay: time.Second})
 	c.apply(examples.Pool, examples.Workload)
-	c.awaitRunning()
+	c.kubectl(nil, "rollout", "status", "deployments", "--timeout", patience.String())
 	c.kubectl(nil, "scale", "deployments", "--all", "--replicas=1")
 
 	log, err := os.Create(filepath.Join(c.box.LogDir(), "observer.log"))
@@ -52,7 +52,7 @@ func TestObservingBesideKarpenter(t *testing.T) {
 	awaitLog("would remove")
 	c.kubectl(nil, "scale", "deployments", "--all", "--replicas=30")
 	awaitLog("would launch")
-	c.awaitRunning()
+	c.kubectl(nil, "rollout", "status", "deployments", "--timeout", patience.String())
 
 	reads := regexp.MustCompile(`(^|:)(Describe|Get|List)`)
 	for _, call := range c.box.AWS.Calls() {

@@ -131,3 +131,16 @@ func inParallel[T any](items []T, work func(T) error) error {
 	}
 	return group.Wait()
 }
+
+// inBudgetOrder is inParallel for each run of items with one reason, run after run.
+// Budgets differ by reason, so writes fit them only in the order in which they were checked.
+func inBudgetOrder[T any](items []T, reason func(T) engine.Reason, work func(T) error) (err error) {
+	for len(items) > 0 {
+		run := 1
+		for run < len(items) && reason(items[run]) == reason(items[0]) {
+			run++
+		}
+		err, items = errors.Join(err, inParallel(items[:run], work)), items[run:]
+	}
+	return err
+}

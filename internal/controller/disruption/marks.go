@@ -38,10 +38,10 @@ func (m marks) moveShows() bool {
 // that neither accounts for is removed: that is how a move is undone, and how
 // the leftovers of an earlier process are cleared.
 func (c *Controller) syncMarks(ctx context.Context) error {
-	reasons, held := map[string]engine.Reason{}, map[string]bool{}
-	for _, m := range c.moves {
+	reasons, order, held := map[string]engine.Reason{}, map[string]int{}, map[string]bool{}
+	for i, m := range c.moves {
 		for _, claim := range m.Claims() {
-			reasons[claim] = m.Reason
+			reasons[claim], order[claim] = m.Reason, i+1
 		}
 		for _, launch := range m.replacements {
 			held[launch.Name] = m.awaitsTurn()
@@ -63,7 +63,9 @@ func (c *Controller) syncMarks(ctx context.Context) error {
 		}
 	}
 	c.untidy = len(urgent)+len(hints) > 0
-	err := inParallel(append(urgent, hints[:min(len(hints), hintsPerStep)]...), func(due marks) error { return c.writeMarks(ctx, due) })
+	slices.SortFunc(urgent, func(a, b marks) int { return order[a.node.Claim.Name] - order[b.node.Claim.Name] })
+	err := inBudgetOrder(append(urgent, hints[:min(len(hints), hintsPerStep)]...),
+		func(due marks) engine.Reason { return due.reason }, func(due marks) error { return c.writeMarks(ctx, due) })
 
 	for _, m := range c.moves {
 		unmarked := func(node *cluster.Node) bool { return !marks{node: node, reason: m.Reason}.moveShows() }

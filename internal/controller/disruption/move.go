@@ -193,7 +193,7 @@ func (c *Controller) finish(ctx context.Context, ready []*move, catalogs map[str
 			approved = append(approved, byMove[m]...)
 		}
 	}
-	return errors.Join(lookErr, inParallel(approved, func(r *removal) error {
+	return errors.Join(lookErr, inBudgetOrder(approved, func(r *removal) engine.Reason { return r.move.Reason }, func(r *removal) error {
 		if err := c.Retire(ctx, r.node.Claim, label(r.move.Reason)); err != nil {
 			return err
 		}
@@ -242,16 +242,10 @@ func fitsNow(allowances map[string]*cluster.Allowance, m *move, removals []*remo
 	return true
 }
 
-// approve charges a move to the step's allowances. A step's deletions land in
-// any order, so those approved after this one must fit its budget too.
 func (c *Controller) approve(m *move, removals []*removal, allowances map[string]*cluster.Allowance) {
 	for _, r := range removals {
-		a := allowances[r.node.Pool]
 		if !r.node.IsOut() {
-			a.Out++
-		}
-		for reason, allowed := range a.Allowed {
-			a.Allowed[reason] = min(allowed, a.Allowed[m.Reason])
+			allowances[r.node.Pool].Out++
 		}
 	}
 	if !m.deleting {

@@ -128,7 +128,7 @@ func TestDeletionsOfOneStepFitEachOthersBudgets(t *testing.T) {
 		drifted, _ := h.machine("drifted", "small", h.deploy(&app{name: "web", cpu: "2"}))
 		job := h.deploy(&app{name: "job", cpu: "2", protected: true})
 		h.machine("emptied", "small", job)
-		// Slow refusals make both moves due in one step, where the stricter one's deletion lands last.
+		// Slow refusals make both moves due in one step, where the stricter one's deletion is the slower.
 		accepting := time.Now().Add(2 * time.Minute)
 		h.Client = slowDeletes{h.Client, func(object client.Object) error {
 			if time.Now().Before(accepting) {
