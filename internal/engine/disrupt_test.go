@@ -113,9 +113,11 @@ func TestDisrupt(t *testing.T) {
 		},
 		{
 			name: "a node shrinks only to a type that has its pods' huge pages", shapes: []*engine.Shape{small, withHugePages(medium), withHugePages(large)},
-			nodes:  []running{{shape: "large", pods: 2}},
-			adjust: func(f *fleet, _ *engine.Review) { f.machines[0].replicas[0].pod.Requests[hugePages] = 100 * enginetest.MiB },
-			want:   []string{"Underutilized [node-1] -> [medium]"},
+			nodes: []running{{shape: "large", pods: 2}},
+			adjust: func(f *fleet, _ *engine.Review) {
+				f.machines[0].replicas[0].pod.Requests[hugePages] = 100 * enginetest.MiB
+			},
+			want: []string{"Underutilized [node-1] -> [medium]"},
 		},
 		{
 			name: "one large node is split into two cheaper ones", shapes: []*engine.Shape{medium, priced("dear", 8, engine.OnDemand, 0.8)},
