@@ -42,11 +42,6 @@ type attempt struct {
 	frugal bool
 
 	vacancies []vacancy
-
-	scratchCursors []cursor
-	scratchCells   []int
-	scratchBids    []bid
-	scratchLoad    vector
 }
 
 // order is pods of one stance and cell that wait for the packer.

@@ -48,8 +48,9 @@ type topology struct {
 	ports      []portCounter
 	counters   int
 	domains    int
-	// marksOf has the counters that each pod of the roster adds to.
-	marksOf [][]*counter
+	// For each pod of the roster, pickersOf has the selections that pick it, and marksOf the counters that it adds to.
+	pickersOf [][]*selection
+	marksOf   [][]*counter
 }
 
 type portCounter struct {
@@ -191,7 +192,17 @@ func (t *topology) registerRunningPods() {
 			t.marksOf[i] = append(t.repellers(pod), t.portCounters(pod)...)
 		}
 	}
+	t.pickersOf = make([][]*selection, len(t.marksOf))
 	for i, pod := range t.market.roster.pods {
-		t.marksOf[i] = marks(t.marksOf[i], t.selections.picking(pod))
+		t.pickersOf[i] = t.selections.picking(pod)
+		t.marksOf[i] = marks(t.marksOf[i], t.pickersOf[i])
 	}
+}
+
+// picking lists the selections that pick a pod, running or not.
+func (t *topology) picking(pod *Pod) []*selection {
+	if number, runs := t.market.roster.numbers[pod]; runs {
+		return t.pickersOf[number]
+	}
+	return t.selections.picking(pod)
 }

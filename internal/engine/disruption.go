@@ -174,7 +174,7 @@ func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 		candidateAt: make([]*Candidate, len(snapshot.Nodes)),
 		receiving:   make([]bool, len(snapshot.Nodes)),
 		removed:     map[*Candidate]bool{}, leaving: map[*Candidate]bool{}, urgency: map[*Candidate]float64{},
-		drifting: map[string]bool{}, loads: map[*Candidate]load{},
+		drifting: map[string]bool{},
 	}
 	for i, node := range snapshot.Nodes {
 		d.indexOf[node] = int32(i)
@@ -184,26 +184,13 @@ func newDisruptor(snapshot *Snapshot, review Review) *disruptor {
 	}
 
 	movable := *snapshot
-	movable.Pending = podsOf(review.Candidates)
+	pods := mergePods(review.Candidates)
+	movable.Pending = pods.groups
 	d.problem = newProblem(&movable)
+	d.loads = d.loadsOf(pods)
 	d.surveyNodes()
 	d.state = d.newAttempt()
 	return d
-}
-
-// podsOf merges the candidates' pods into one group per Pod.
-func podsOf(candidates []*Candidate) (groups []Group) {
-	at := map[*Pod]int{}
-	for _, c := range candidates {
-		for _, group := range c.Pods {
-			if i, known := at[group.Pod]; known {
-				groups[i].Count += group.Count
-			} else {
-				at[group.Pod], groups = len(groups), append(groups, group)
-			}
-		}
-	}
-	return groups
 }
 
 func (d *disruptor) withReason(reason Reason) []*Candidate {

@@ -22,14 +22,14 @@ func (a *attempt) explain() (unplaced []Unplaced) {
 			continue
 		}
 		u := Unplaced{Share: Share{j.group, j.left}}
-		reach := a.reach(j.required)
+		reach := a.reach(*j.required)
 		for _, pool := range a.pools {
 			known, asked := answers[question{reach, pool}]
 			if !asked {
 				if reach.offers.members.anyBetween(pool.start, pool.end) {
 					known.offers = a.intersect(reach.offers, a.offersOf(pool))
 				} else {
-					known.rejection = a.explainFilter(j.required, pool)
+					known.rejection = a.explainFilter(*j.required, pool)
 				}
 				answers[question{reach, pool}] = known
 			}

@@ -73,7 +73,7 @@ type daemon struct {
 }
 
 func newMarket(snapshot *Snapshot, spare int) *market {
-	running := newRoster(snapshot.Nodes)
+	running := newRoster(snapshot.Nodes, len(snapshot.Pending))
 	m := &market{
 		roster:         running,
 		dimensions:     newDimensions(snapshot),

@@ -193,7 +193,7 @@ func (m *market) diverseSpot(o *offer, set *offerSet) bool {
 func (a *attempt) packStage(items []*item, lanes []*lane, effort int) []*bin {
 	p := &packer{
 		stock: a.stock, lanes: lanes, dimensions: len(a.dimensions.zero()),
-		counts: make([]int32, a.topology.counters), random: rand.New(rand.NewPCG(1, 1)),
+		counts: a.scratchCounts, random: rand.New(rand.NewPCG(1, 1)),
 	}
 	p.sortIntoKinds(items)
 	manner := plainTaste

@@ -28,40 +28,58 @@ type bid struct {
 	fit, crowd float64
 }
 
-// forecast is where a pod's replicas are, which the default spreading goes by.
+// byZone counts replicas in each of problem.zones, up to the last that has any.
+type byZone []int
+
+func (z *byZone) add(zone, pods int) {
+	for len(*z) <= zone {
+		*z = append(*z, 0)
+	}
+	(*z)[zone] += pods
+}
+
+func (z byZone) in(zone int) int {
+	if zone < len(z) {
+		return z[zone]
+	}
+	return 0
+}
+
+// whereabouts is where a pod's replicas run, which the default spreading goes by.
+type whereabouts struct {
+	// homes are in the order of the nodes.
+	homes []lodging
+	zones byZone
+}
+
+func (w *whereabouts) on(node int32) (pods int) {
+	at, _ := slices.BinarySearchFunc(w.homes, node, func(home lodging, node int32) int { return int(home.index - node) })
+	for ; at < len(w.homes) && w.homes[at].index == node; at++ {
+		pods += int(w.homes[at].count)
+	}
+	return pods
+}
+
+// forecast is how an attempt changes a pod's whereabouts.
 type forecast struct {
-	onNode    map[int32]int
-	onPlanned map[*host]int
-	inZone    []int
+	hosts map[hostEntry]int
+	zones byZone
 }
 
-// note counts replicas on a node of the snapshot, or with a planned host on that.
 func (f *forecast) note(b bid, pods int) {
-	if f.onNode == nil {
-		f.onNode, f.onPlanned = map[int32]int{}, map[*host]int{}
+	if f.hosts == nil {
+		f.hosts = map[hostEntry]int{}
 	}
-	for len(f.inZone) <= b.zone {
-		f.inZone = append(f.inZone, 0)
-	}
-	f.inZone[b.zone] += pods
-	if b.host == nil {
-		f.onNode[b.node] += pods
-	} else {
-		f.onPlanned[b.host] += pods
-	}
+	f.hosts[hostEntry{b.node, b.host}] += pods
+	f.zones.add(b.zone, pods)
 }
 
-func (f *forecast) crowd(b *bid, hostWeight, zoneWeight float64) float64 {
-	if b.zone >= len(f.inZone) {
-		return 0
-	}
-	var onHost int
+// replicas counts the job's pods on a bid's host and in its zone.
+func (j *job) replicas(b *bid) (onHost, inZone int) {
 	if b.host == nil {
-		onHost = f.onNode[b.node]
-	} else {
-		onHost = f.onPlanned[b.host]
+		onHost = j.running.on(b.node)
 	}
-	return hostWeight*float64(onHost) + zoneWeight*float64(f.inZone[b.zone])
+	return onHost + j.moved.hosts[hostEntry{b.node, b.host}], j.running.zones.in(b.zone) + j.moved.zones.in(b.zone)
 }
 
 // placeAsScheduler puts one pod on the host that the kube-scheduler would pick, and reports whether there was any.
@@ -118,7 +136,8 @@ func pickBid(j *job, bids []bid) (best bid) {
 	hostWeight, zoneWeight, most := math.Log(float64(len(bids)+2)), math.Log(zones+2), 0.0
 	for i := range bids {
 		b := &bids[i]
-		b.crowd = hostSlack + zoneSlack + j.running.crowd(b, hostWeight, zoneWeight) + j.moved.crowd(b, hostWeight, zoneWeight)
+		onHost, inZone := j.replicas(b)
+		b.crowd = hostSlack + zoneSlack + hostWeight*float64(onHost) + zoneWeight*float64(inZone)
 		most = max(most, b.crowd)
 	}
 	bestScore := math.Inf(-1)
@@ -165,8 +184,9 @@ func (p *problem) locateReplicas(t *task) {
 		return
 	}
 	if number, runs := p.roster.numbers[t.pod]; runs {
-		for _, home := range p.homes[number] {
-			t.running.note(bid{node: home.index, zone: p.sizes[home.index].zone}, int(home.count))
+		t.running.homes = p.homes[number]
+		for _, home := range t.running.homes {
+			t.running.zones.add(p.sizes[home.index].zone, int(home.count))
 		}
 	}
 }

@@ -24,6 +24,14 @@ type problem struct {
 	sizes []nodeSize
 	zones []string
 	homes [][]lodging
+
+	// Buffers are kept here because a review makes an attempt for each what-if.
+	scratchCursors []cursor
+	scratchCells   []int
+	scratchBids    []bid
+	scratchLoad    vector
+	// scratchCounts has an entry for each counter, all zero between fills.
+	scratchCounts []int32
 }
 
 func newProblem(snapshot *Snapshot) *problem { return newWideProblem(snapshot, 0) }
@@ -38,7 +46,7 @@ func newWideProblem(snapshot *Snapshot, spare int) *problem {
 		t.rules, t.held = p.topology.topologyRules(t.pod, !snapshot.IgnorePreferences)
 	}
 	p.topology.registerRunningPods()
-	p.census = newCensus(p.topology)
+	p.census, p.scratchCounts = newCensus(p.topology), make([]int32, p.topology.counters)
 	p.hostCounts = make([]map[int32]int32, len(p.nodes))
 	for i := range p.nodes {
 		p.topology.countNode(p.census, i, 1, &p.hostCounts[i])

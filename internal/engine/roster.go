@@ -12,12 +12,13 @@ type roster struct {
 // lodging is replicas of one pod on one node. Of the two, index is the one that its list does not stand for.
 type lodging struct{ index, count int32 }
 
-func newRoster(nodes []*Node) *roster {
+// newRoster makes room for so many pods at first.
+func newRoster(nodes []*Node, expected int) *roster {
 	groups := 0
 	for _, node := range nodes {
 		groups += len(node.Pods)
 	}
-	r := &roster{numbers: map[*Pod]int32{}, onNode: make([][]lodging, len(nodes))}
+	r := &roster{numbers: make(map[*Pod]int32, min(expected, groups)), onNode: make([][]lodging, len(nodes))}
 	all := make([]lodging, 0, groups)
 	for i, node := range nodes {
 		start := len(all)

@@ -33,8 +33,10 @@ func (s *selection) picks(pod *Pod) bool {
 type selectionIndex struct {
 	known   memo[*selection]
 	byLabel map[filing][]*selection
-	unfiled []*selection
-	scratch signature
+	// spansNamespaces is set once some selection is filed under no namespace.
+	spansNamespaces bool
+	unfiled         []*selection
+	scratch         signature
 }
 
 type filing struct{ namespace, key, value string }
@@ -73,6 +75,7 @@ func (x *selectionIndex) file(s *selection) {
 	}
 	for _, drawer := range drawers {
 		x.byLabel[drawer] = append(x.byLabel[drawer], s)
+		x.spansNamespaces = x.spansNamespaces || drawer.namespace == ""
 	}
 }
 
@@ -94,7 +97,9 @@ func (x *selectionIndex) picking(pod *Pod) []*selection {
 	found := slices.Clone(x.unfiled)
 	for key, value := range pod.Labels {
 		found = append(found, x.byLabel[filing{pod.Namespace, key, value}]...)
-		found = append(found, x.byLabel[filing{"", key, value}]...)
+		if x.spansNamespaces {
+			found = append(found, x.byLabel[filing{"", key, value}]...)
+		}
 	}
 	found = slices.DeleteFunc(found, func(s *selection) bool { return !s.picks(pod) })
 	slices.SortFunc(found, func(a, b *selection) int { return a.id - b.id })

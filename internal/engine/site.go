@@ -55,7 +55,7 @@ func (s *search) withoutCaution(cautious *stance) *stance {
 
 // part returns what a pod may use of a site, or nil if the site lacks a key that it needs.
 func (s *search) part(whole *cell, of *stance) *cell {
-	within := s.reach(of.required)
+	within := s.reach(*of.required)
 	part := &cell{offers: s.intersect(whole.offers, within.offers), nodes: within.nodes, domains: noDomains(of.views)}
 	for i, v := range of.views {
 		if at := slices.Index(s.views, v); at >= 0 {

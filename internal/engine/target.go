@@ -95,37 +95,19 @@ func (s *shard) top(count int) []bool {
 func (d *disruptor) fewestToKeep(s *shard) int {
 	homeless, room := d.dimensions.zero(), d.dimensions.zero()
 	for _, c := range s.candidates {
-		homeless.add(d.loadOf(c).sum, 1)
+		homeless.add(d.loads[c].sum, 1)
 	}
 	for i, c := range s.candidates {
 		if homeless.fitsIn(room) {
 			return i
 		}
-		homeless.add(d.loadOf(c).sum, -1)
+		homeless.add(d.loads[c].sum, -1)
 		// The bound keeps unlimited dimensions from overflowing.
 		for dimension, amount := range d.state.free(d.indexOf[c.Node]) {
 			room[dimension] += min(max(amount, 0), homeless[dimension])
 		}
 	}
 	return len(s.candidates)
-}
-
-// load is what a candidate's pods need together, and the most that one needs of each resource.
-type load struct{ sum, largest vector }
-
-func (d *disruptor) loadOf(c *Candidate) load {
-	l, known := d.loads[c]
-	if !known {
-		l = load{d.dimensions.zero(), d.dimensions.zero()}
-		for _, group := range c.Pods {
-			for dimension, amount := range d.tasks[group.Pod].need {
-				l.sum[dimension] += amount * int64(group.Count)
-				l.largest[dimension] = max(l.largest[dimension], amount)
-			}
-		}
-		d.loads[c] = l
-	}
-	return l
 }
 
 // chooseTarget decides which of a ranked shard's nodes should stay. It may rank them anew.
@@ -225,7 +207,7 @@ func (d *disruptor) rank(candidates []*Candidate) {
 	rates.reset(len(d.dimensions.zero()))
 	var choices []choice
 	for _, c := range candidates {
-		load := d.loadOf(c).sum
+		load := d.loads[c].sum
 		rates.demand.add(load, 1)
 		room := slices.Clone(d.state.free(d.indexOf[c.Node]))
 		room.add(load, 1)
@@ -241,7 +223,7 @@ func (d *disruptor) rank(candidates []*Candidate) {
 	rates.solve(paid)
 	merits := make(map[*Candidate]float64, len(candidates))
 	for i, c := range candidates {
-		load := d.loadOf(c)
+		load := d.loads[c]
 		merits[c] = (rates.mostValue(choices[i].room) + fullness*rates.value(load.sum) + d.stickyHurdle(c)) / c.cost()
 		d.urgency[c] = c.cost() - rates.value(load.sum) + bulkWeight*rates.value(load.largest)
 	}

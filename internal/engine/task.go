@@ -12,7 +12,7 @@ type task struct {
 	// rank orders tasks by need, largest first. Equal needs have one rank.
 	rank int
 
-	required filter
+	required *filter
 	rules    []rule
 	guards   []rule
 	// held are the counters of the pod's own anti-affinities, ports and spreads by host.
@@ -29,7 +29,7 @@ type task struct {
 	// shunsSoftTaints is whether PreferNoSchedule taints count at first.
 	shunsSoftTaints bool
 	// running is where the replicas are in the snapshot. Only disruption fills it in.
-	running   forecast
+	running   whereabouts
 	strictest *stance
 }
 
@@ -60,10 +60,10 @@ func (p *problem) compile(t *task) {
 	if t.strictest != nil {
 		return
 	}
-	picking := p.topology.selections.picking(t.pod)
+	picking := p.topology.picking(t.pod)
 	t.guards = guardRules(picking, t.rules)
 	rules := append(t.rules, p.topology.imposedRules(t.pod, picking, t.held)...)
-	t.required = requiredFilter(t.pod)
+	t.required = new(requiredFilter(t.pod))
 	t.required.clashes = p.daemonClashes(t.pod)
 
 	for _, k := range marks(t.held, picking) {
@@ -110,7 +110,7 @@ func (t *task) viewIndex(v *view) int {
 // launchableDomains marks the domains in which the pod could get a new node: any, or if among is set one of those.
 func (p *problem) launchableDomains(t *task, view int, among *offerSet) []bool {
 	launchable := make([]bool, len(t.views[view].domains.values))
-	for _, c := range p.cells(p.reach(t.required), t.views) {
+	for _, c := range p.cells(p.reach(*t.required), t.views) {
 		if domain := c.domains[view]; domain != absent && !launchable[domain] {
 			launchable[domain] = p.bestFit(p.intersect(c.offers, cmp.Or(among, c.offers)), t.need) != nil
 		}
@@ -130,7 +130,7 @@ func (t *task) preferences() int {
 
 func (p *problem) stance(t *task, conceded, terms int) *stance {
 	s := &stance{task: t, conceded: conceded, terms: terms}
-	f := t.required
+	f := *t.required
 	f.skippedTerms = max(len(f.terms)-terms, 0)
 
 	beforeTerms := len(t.preferredRules)

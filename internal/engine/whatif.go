@@ -126,17 +126,19 @@ func (d *disruptor) newWhatIf(p proposal) *whatIf {
 	a.destinations = slices.DeleteFunc(slices.Clone(p.destinations), func(node int32) bool {
 		return gone.has(int(node)) || d.removed[d.candidateAt[node]]
 	})
-	w := &whatIf{attempt: a, proposal: p, pods: podsOf(p.remove)}
-	a.assign(w.pods)
+	pods := mergePods(p.remove)
+	a.assign(pods.groups)
+	w := &whatIf{attempt: a, proposal: p, pods: make([]Group, len(a.jobs))}
+	jobs := make([]*job, len(pods.groups))
 	for i, j := range a.jobs {
+		jobs[j.group] = j
 		w.pods[i], j.group = Group{j.pod, j.left}, i
 	}
-	w.pods = w.pods[:len(a.jobs)]
-	for _, c := range p.remove {
+	for i, c := range p.remove {
 		node := d.indexOf[c.Node]
-		for _, group := range c.Pods {
-			if j := a.jobOf[d.tasks[group.Pod]]; j != nil && j.running.onNode[node] > 0 {
-				j.moved.note(bid{node: node, zone: d.sizes[node].zone}, -min(group.Count, j.running.onNode[node]))
+		for _, part := range pods.parts[i] {
+			if j := jobs[part.index]; j != nil && j.running.homes != nil {
+				j.moved.zones.add(d.sizes[node].zone, -min(int(part.count), j.running.on(node)))
 			}
 		}
 	}
