@@ -58,7 +58,7 @@ func isPodReady(pod *corev1.Pod) bool {
 }
 
 // SortForEviction puts first the pods that are hardest to place: those with
-// topology rules, and then the largest. Moves are planned in that order.
+// topology rules, and then the bulkiest. Moves are planned in that order.
 func (s *State) SortForEviction(pods []*corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,8 +77,7 @@ func (s *State) SortForEviction(pods []*corev1.Pod) {
 		x, y := described[a], described[b]
 		return cmp.Or(
 			cmp.Compare(hasRules(y), hasRules(x)),
-			cmp.Compare(y.Requests[engine.CPU], x.Requests[engine.CPU]),
-			cmp.Compare(y.Requests[engine.Memory], x.Requests[engine.Memory]),
+			cmp.Compare(y.Bulk(), x.Bulk()),
 			oldestFirst(a, b),
 		)
 	})

@@ -14,10 +14,13 @@ import (
 
 func TestEvictionOrderIsRulesFirstAndThenSize(t *testing.T) {
 	const spread = `spec: {topologySpreadConstraints: [{topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]}`
-	pods := []*corev1.Pod{pendingPod("small", "100m"), pendingPod("large", "2"), with(pendingPod("spread", "100m"), spread)}
-	h := newHarness(t, pods[0], pods[1], pods[2])
+	const cache = `spec: {containers: [{name: app, resources: {requests: {cpu: 50m, memory: 16Gi}}}]}`
+	pods := []*corev1.Pod{
+		pendingPod("small", "100m"), pendingPod("large", "2"), with(pendingPod("spread", "100m"), spread), with(pendingPod("cache", "50m"), cache),
+	}
+	h := newHarness(t, pods[0], pods[1], pods[2], pods[3])
 	h.SortForEviction(pods)
-	check(t, "order", []string{pods[0].Name, pods[1].Name, pods[2].Name}, []string{"spread", "large", "small"})
+	check(t, "order", []string{pods[0].Name, pods[1].Name, pods[2].Name, pods[3].Name}, []string{"spread", "cache", "large", "small"})
 }
 
 func TestNextInLineTaintIsAHintAndNoTaint(t *testing.T) {

@@ -82,7 +82,12 @@ func (a *attempt) assign(groups []Group) {
 		}
 		t := a.tasks[group.Pod]
 		a.compile(t)
-		key := uint64(t.rank)<<indexBits | uint64(i)
+		rank := int64(t.rank)
+		if a.unsteered {
+			// Evicted pods come in the order in which they are drained.
+			rank = max(1<<indexBits-1-bulk(t.need[0], t.need[1]), 0)
+		}
+		key := uint64(rank)<<indexBits | uint64(i)
 		if t.strictest.follows {
 			key |= 1 << 63
 		}
