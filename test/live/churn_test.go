@@ -49,11 +49,11 @@ func TestChurn(t *testing.T) {
 		t.Fatal("the controller was restarted, or -churn is too short for eight rounds")
 	}
 
-	// The first quarter fills caches. Each figure has a floor, which only a leak can raise.
+	// The first quarter is warm-up. After it only caches of bounded size still fill, and slowly.
 	quarter := len(samples) / 4
 	early, late := leastOf(samples[quarter:2*quarter]), leastOf(samples[len(samples)-quarter:])
 	t.Logf("the second quarter held at least %+v, and the last %+v", early, late)
-	if late.heapMiB > 1.1*early.heapMiB || late.goroutines > early.goroutines+5 || late.series > 1.1*early.series {
+	if late.heapMiB > 1.05*early.heapMiB || late.goroutines > early.goroutines+5 || late.series > 1.1*early.series {
 		t.Error("the controller has grown")
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	awsv1 "github.com/dovetail/dovetail/api/aws/v1"
 	karpv1 "github.com/dovetail/dovetail/api/karpenter/v1"
 	"github.com/dovetail/dovetail/internal/aws/instance"
@@ -60,6 +62,9 @@ func (c *Cloud) Abandon(ctx context.Context, claim *karpv1.NodeClaim) error {
 	}
 	return nil
 }
+
+// Forget frees what was kept for a claim that no longer exists.
+func (c *Cloud) Forget(claim types.UID) { c.launcher.Forget(claim) }
 
 // Tag names the instance of a registered claim after its node, and ties it to the claim.
 func (c *Cloud) Tag(ctx context.Context, claim *karpv1.NodeClaim) error {

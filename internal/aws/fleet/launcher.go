@@ -116,6 +116,12 @@ func (l *Launcher) Adopt(ctx context.Context, claim *karpv1.NodeClaim) (found *i
 	return found, nil
 }
 
+// Forget drops what is known of a claim that is gone. Its instance is still given to no other.
+func (l *Launcher) Forget(claim types.UID) {
+	l.intents.Delete(claim)
+	l.launched.Delete(claim)
+}
+
 // adoptBatch may give a claim any instance of its call: they all asked for the same.
 func (l *Launcher) adoptBatch(ctx context.Context, launchID string, calls []*batch.Call[types.UID, *instance.Instance]) {
 	found, err := l.instances.OfLaunch(ctx, launchID)

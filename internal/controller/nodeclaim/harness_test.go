@@ -12,6 +12,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -35,6 +36,7 @@ type fakeCloud struct {
 	launches          int
 	attachLimits      map[string]int64
 	abandoned, tagged []string
+	forgotten         []types.UID
 }
 
 func (f *fakeCloud) add(claim string) *cloud.Instance {
@@ -112,6 +114,8 @@ func (f *fakeCloud) Abandon(_ context.Context, claim *karpv1.NodeClaim) error {
 	f.abandoned = append(f.abandoned, claim.Name)
 	return nil
 }
+
+func (f *fakeCloud) Forget(claim types.UID) { f.forgotten = append(f.forgotten, claim) }
 
 // harness plays the manager: it reconciles a claim on every change, and when
 // it has asked to be looked at again.

@@ -42,6 +42,7 @@ type Cloud interface {
 	List(context.Context) ([]*cloud.Instance, error)
 	Terminate(ctx context.Context, providerID string) error
 	Abandon(context.Context, *karpv1.NodeClaim) error
+	Forget(claim types.UID)
 }
 
 // Gate decides when a new node opens for pods.
@@ -163,11 +164,14 @@ func (l *Lifecycle) load(ctx context.Context, name string) (*machine, error) {
 func (l *Lifecycle) remember(name string, claim *karpv1.NodeClaim) *memory {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	known := l.memories[name]
 	if claim == nil || !claim.Spec.NodeClassRef.IsEC2NodeClass() {
+		if known != nil {
+			l.Cloud.Forget(known.uid)
+		}
 		delete(l.memories, name)
 		return nil
 	}
-	known := l.memories[name]
 	if known == nil || known.uid != claim.UID {
 		if l.memories == nil {
 			l.memories = map[string]*memory{}

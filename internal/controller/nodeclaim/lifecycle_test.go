@@ -101,6 +101,20 @@ func TestClaimIsDeletedWhenItCannotLaunch(t *testing.T) {
 	}
 }
 
+func TestLaunchIsForgottenOnlyOnceItsClaimIsGone(t *testing.T) {
+	scenario(t, func(h *harness) {
+		claim := envtest.Claim("a")
+		h.Add(claim)
+		h.pass(time.Minute)
+		uid := envtest.Latest(h.World, claim).UID
+		h.want(len(h.cloud.forgotten) == 0, "the launch is remembered")
+
+		h.pass(RegistrationTimeout)
+		h.reconcile(claim.Name)
+		h.want(!h.exists(claim) && len(h.cloud.forgotten) == 1 && h.cloud.forgotten[0] == uid, "it went with its claim")
+	})
+}
+
 func TestFailingLaunchBacksOffAndTimesOut(t *testing.T) {
 	scenario(t, func(h *harness) {
 		h.cloud.launchErr = errors.New("api error UnauthorizedOperation")
