@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -390,25 +391,41 @@ func without(snapshot *engine.Snapshot, move engine.Move) *engine.Snapshot {
 }
 
 func BenchmarkDisrupt(b *testing.B) {
-	// One small fleet stays in the processor's caches from one decision to the next. Ten in turn do not, like the large one.
-	for _, size := range []struct{ nodes, fleets int }{{300, 1}, {500, 1}, {500, 10}, {5000, 1}} {
-		b.Run(fmt.Sprintf("nodes=%d/fleets=%d", size.nodes, size.fleets), func(b *testing.B) {
-			var f *fleet
-			var decisions []func() *engine.Outcome
-			for range size.fleets {
-				f = looseFleet(b, size.nodes)
-				snapshot, review := f.snapshot(), f.review(0.1)
-				decisions = append(decisions, func() *engine.Outcome { return engine.Disrupt(snapshot, review) })
-			}
+	for _, nodes := range []int{300, 500, 5000} {
+		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
+			f := looseFleet(b, nodes)
+			snapshot, review := f.snapshot(), f.review(0.1)
 			var outcome *engine.Outcome
-			for i := 0; b.Loop(); i++ {
-				outcome = decisions[i%size.fleets]()
+			for b.Loop() {
+				outcome = engine.Disrupt(snapshot, review)
 			}
-			b.ReportMetric(float64(len(f.machines)), "nodes")
 			b.ReportMetric(float64(len(f.replicas())), "pods")
 			b.ReportMetric(float64(len(outcome.Moves)), "moves")
 		})
 	}
+}
+
+// BenchmarkDisruptGrowth takes the two sizes in turn, so that a machine whose speed wavers slows both alike.
+func BenchmarkDisruptGrowth(b *testing.B) {
+	timer := func(nodes, times int) func() float64 {
+		f := looseFleet(b, nodes)
+		snapshot, review := f.snapshot(), f.review(0.1)
+		return func() float64 {
+			start := time.Now()
+			for range times {
+				engine.Disrupt(snapshot, review)
+			}
+			return time.Since(start).Seconds() / float64(times)
+		}
+	}
+	timeSmall, timeLarge := timer(500, 10), timer(5000, 1)
+	var small, large float64
+	for b.Loop() {
+		small, large = small+timeSmall(), large+timeLarge()
+	}
+	b.ReportMetric(1000*small/float64(b.N), "ms/500-nodes")
+	b.ReportMetric(1000*large/float64(b.N), "ms/5000-nodes")
+	b.ReportMetric(large/small, "growth")
 }
 
 // looseFleet has so many nodes of one type, two thirds full with about 30 pods
